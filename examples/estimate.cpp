@@ -16,7 +16,7 @@ int main() try {
   std::vector<fw::Result> bounds =
       fw::estimate(devices, fw::models::llama2_7b(), fw::DType::f16,
                    {.batch = 8, .prompt_tokens = 2048, .output_tokens = 512, .quantize = fw::Quantize::int4});
-  fw::rank_estimates(bounds);
+  fw::sort_estimates(bounds);
   std::cout << fw::results_table(bounds);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -30,11 +30,11 @@ using Matcher = Catch::MatcherBase<T>;
 /// The speedup of a comparison, or of a result against its baseline.
 struct Speedup {
   // NOLINTBEGIN(google-explicit-constructor): so that one matcher takes both
-  Speedup(const Comparison& comparison) : estimate(comparison.speedup) {}
-  Speedup(const Result& result) : estimate(result.versus ? result.versus->speedup : Estimate{}) {}
+  Speedup(const Comparison& comparison) : ratio(comparison.speedup) {}
+  Speedup(const Result& result) : ratio(result.versus ? result.versus->speedup : Ratio{}) {}
   // NOLINTEND(google-explicit-constructor)
 
-  Estimate estimate;
+  Ratio ratio;
 };
 
 }  // namespace detail
@@ -55,7 +55,7 @@ class NotSlower : public detail::Matcher<detail::Speedup> {
   }
 
   [[nodiscard]] bool match(const detail::Speedup& speedup) const override {
-    return speedup.estimate.high && *speedup.estimate.high * (1 + tolerance_) >= 1;
+    return speedup.ratio.high && *speedup.ratio.high * (1 + tolerance_) >= 1;
   }
   [[nodiscard]] std::string describe() const override {
     return "is at most " + detail::format_percent(tolerance_, 1) + " slower than its baseline";

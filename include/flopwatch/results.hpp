@@ -12,3 +12,5 @@
 #include "flopwatch/report/html.hpp"         // IWYU pragma: export
 #include "flopwatch/report/scaling.hpp"      // IWYU pragma: export
 #include "flopwatch/report/tables.hpp"       // IWYU pragma: export
+#include "flopwatch/report/unpaired.hpp"     // IWYU pragma: export
+#include "flopwatch/run/diff_programs.hpp"   // IWYU pragma: export

@@ -108,12 +108,12 @@ Result measured(const std::string& dtype, const std::string& kernel, double flop
           .device = "Card",
           .dtype = dtype,
           .implementation = kernel,
+          .device_memory_bytes = 8'000'000'000,
           .roofline = Roofline{.flops_per_second = flops_per_second,
                                .bytes_per_second = 9e12,
                                .fraction = 0.5,
                                .in_cache = true,
-                               .memory_bytes_per_second = 1e12},
-          .device_memory_bytes = 8'000'000'000};
+                               .memory_bytes_per_second = 1e12}};
 }
 
 DeviceSpec device_from(const std::vector<Result>& results) {

@@ -24,7 +24,7 @@ std::vector<Json> events(const std::string& trace, const std::string& phase) {
 }
 
 TEST_CASE("a trace lays the kernels end to end, in microseconds") {
-  const std::vector<Json> kernels = events(trace_json(profiled("net")), "X");
+  const std::vector<Json> kernels = events(results_trace_json(profiled("net")), "X");
   REQUIRE(kernels.size() == 2);
   CHECK(kernels[0].at("name") == "fc");
   CHECK(kernels[0].at("cat") == "forward");
@@ -39,7 +39,8 @@ TEST_CASE("a trace lays the kernels end to end, in microseconds") {
 }
 
 TEST_CASE("each profiled result has a track of its own in a trace") {
-  const std::string trace = trace_json(std::vector{profiled("a"), Result{.id = "skipped"}, profiled("b")});
+  const std::string trace =
+      results_trace_json(std::vector{profiled("a"), Result{.id = "skipped"}, profiled("b")});
   const std::vector<Json> kernels = events(trace, "X");
   const std::vector<Json> labels = events(trace, "M");
   REQUIRE(kernels.size() == 4);
@@ -52,12 +53,13 @@ TEST_CASE("each profiled result has a track of its own in a trace") {
 
 TEST_CASE("a layer's name stays text in a trace") {
   const std::string name = "\"},{\\\n</script>\x01";
-  CHECK(events(trace_json(profiled("a", name + "\xff")), "X").at(0).at("name") == name + "\xef\xbf\xbd");
+  CHECK(events(results_trace_json(profiled("a", name + "\xff")), "X").at(0).at("name") ==
+        name + "\xef\xbf\xbd");
 }
 
 TEST_CASE("a trace needs times") {
   Result result = profiled("a");
-  const auto trace = [&] { static_cast<void>(trace_json(result)); };
+  const auto trace = [&] { static_cast<void>(results_trace_json(result)); };
   result.profile[0].seconds = -1;
   CHECK_THAT(refusal(trace), ContainsSubstring("layer 'fc' is -1"));
   result.profile[0].seconds.reset();

@@ -12,7 +12,7 @@ void check_counts(const Network& network, Index parameters, double multiply_adds
   CHECK(network.parameter_count() == parameters);
   CHECK(describe(network).flops == 2 * multiply_adds);
   // The input needs no gradient.
-  CHECK(describe(network, DType::f32, {32, Mode::training}).flops ==
+  CHECK(describe(network, Mode::training, DType::f32, {32}).flops ==
         32 * ((6 * multiply_adds) - (2 * in_first_layer)));
 }
 
@@ -47,7 +47,7 @@ TEST_CASE("sizes are options, which the settings record") {
 
 TEST_CASE("mlp has the counts of its layer list") {
   check_counts(models::by_name("mlp"), 1'106'433, 1'103'872, 107 * 512);
-  const Result epoch = describe(models::mlp(), DType::f32, {2'000'000, Mode::training});
+  const Result epoch = describe(models::mlp(), Mode::training, DType::f32, {2'000'000});
   CHECK_THAT(epoch.flops.value_or(0), WithinAbs(13.027e12, 0.0005e12));
   CHECK(epoch.peak_memory_bytes > Index{5} * 512 * 4 * 2'000'000);
 }

@@ -96,7 +96,7 @@ TEST_CASE("ResNet-50 for inference is left with its products and pools") {
 }
 
 TEST_CASE("ResNet-50 for training has no add or activation of its own") {
-  const std::vector<ProfileRow> rows = describe(models::resnet50(), DType::f32, {2, Mode::training}).profile;
+  const std::vector<ProfileRow> rows = describe(models::resnet50(), Mode::training, DType::f32, {2}).profile;
   CHECK(count(rows, "add") == 0);
   CHECK(count(rows, "activate") == 0);
   CHECK(count(rows, "batch-norm") == 53);

@@ -63,7 +63,7 @@ class Known : public detail::HostDevice {
 };
 
 TEST_CASE("a roof is the best run of the best kernel") {
-  const Roofs roofs = measure_roofs(Known("a"), DType::f32, {.seconds = 0.2});
+  const Roofs roofs = measure_roofs(Known("a"), DType::f32, {.max_seconds = 0.2});
   CHECK(roofs.flops_per_second.value() == Approx(100e9));
   CHECK(roofs.read_bytes_per_second.value() == Approx(10e9));
   CHECK(roofs.bytes_per_second.value() == Approx(16e9));
@@ -72,8 +72,8 @@ TEST_CASE("a roof is the best run of the best kernel") {
 }
 
 TEST_CASE("a roof without a probe or without memory is absent") {
-  CHECK_FALSE(measure_roofs(Known("a"), DType::f16, {.seconds = 0.001}).flops_per_second);
-  const Roofs cramped = measure_roofs(Known("a", 1 << 20), DType::f32, {.seconds = 0.001});
+  CHECK_FALSE(measure_roofs(Known("a"), DType::f16, {.max_seconds = 0.001}).flops_per_second);
+  const Roofs cramped = measure_roofs(Known("a", 1 << 20), DType::f32, {.max_seconds = 0.001});
   CHECK(cramped.flops_per_second);
   CHECK_FALSE(cramped.bytes_per_second);
 }
@@ -104,7 +104,7 @@ TEST_CASE("probing the memory again raises its roofs, and never lowers them") {
 #if defined(__x86_64__) || defined(__aarch64__)
 TEST_CASE("the host has every roof, and its streams leave memory as it was") {
   Host host({.threads = GENERATE(1, 3)});
-  const Roofs roofs = measure_roofs(host, DType::f64, {.seconds = 0.001});
+  const Roofs roofs = measure_roofs(host, DType::f64, {.max_seconds = 0.001});
   CHECK(roofs.flops_per_second.value() > 0);
   CHECK(roofs.read_bytes_per_second.value() > 0);
 

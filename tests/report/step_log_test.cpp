@@ -13,13 +13,13 @@ TEST_CASE("a step line has the figures and the form of tf_cnn_benchmarks") {
   // By its formulas these give 304.7619, 12.3826 and 22.5920. Twice the steps divide the second by sqrt(2).
   const std::vector<double> five{0.20, 0.21, 0.19, 0.25, 0.20};
   Progress progress{.stage = Stage::timing, .done = 10, .batch = 64, .step_seconds = five, .loss = 7.8916};
-  CHECK(step_line(progress) == "10\timages/sec: 304.8 +/- 12.4 (jitter = 22.6)\t7.892");
+  CHECK(detail::step_line(progress) == "10\timages/sec: 304.8 +/- 12.4 (jitter = 22.6)\t7.892");
   progress.batch = 64'000;
-  CHECK(step_line(progress) == "10\timages/sec: 304761.9 +/- 12382.6 (jitter = 22592.0)\t7.892");
+  CHECK(detail::step_line(progress) == "10\timages/sec: 304761.9 +/- 12382.6 (jitter = 22592.0)\t7.892");
 
   std::vector<double> ten = five;
   ten.insert(ten.end(), five.begin(), five.end());
-  CHECK(step_line({.stage = Stage::timing, .done = 10, .batch = 64, .step_seconds = ten}) ==
+  CHECK(detail::step_line({.stage = Stage::timing, .done = 10, .batch = 64, .step_seconds = ten}) ==
         "10\timages/sec: 304.8 +/- 8.8 (jitter = 22.6)");
 }
 
@@ -28,22 +28,23 @@ TEST_CASE("only the first timed step and every tenth have a line") {
   std::vector<Index> printed;
   for (Index step = 1; step <= 25; ++step) {
     seconds.push_back(0.5);
-    if (step_line({.stage = Stage::timing, .done = step, .batch = 1, .step_seconds = seconds}))
+    if (detail::step_line({.stage = Stage::timing, .done = step, .batch = 1, .step_seconds = seconds}))
       printed.push_back(step);
-    CHECK_FALSE(step_line({.stage = Stage::warming_up, .done = step, .batch = 1, .step_seconds = seconds}));
+    CHECK_FALSE(
+        detail::step_line({.stage = Stage::warming_up, .done = step, .batch = 1, .step_seconds = seconds}));
   }
   CHECK(printed == std::vector<Index>{1, 10, 20});
 }
 
 TEST_CASE("the total line comes from the wall time of the loop") {
   Result result{.batch = 64, .seconds = {.samples = {0.2, 0.2, 0.2}}};
-  CHECK_FALSE(total_line(result));
+  CHECK_FALSE(detail::total_line(result));
   result.loop_seconds = 0.7;
-  CHECK(total_line(result) == "total images/sec: 274.29");
+  CHECK(detail::total_line(result) == "total images/sec: 274.29");
   result.epochs_per_minute = 300;
   result.seconds.median = 0.2;
   result.items_per_second = 3500;
-  CHECK(total_line(result) == "total images/sec: 3000.00");
+  CHECK(detail::total_line(result) == "total images/sec: 3000.00");
 }
 
 TEST_CASE("progress says how much time is left, if that is known") {

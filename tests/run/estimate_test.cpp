@@ -150,7 +150,7 @@ TEST_CASE("a ranking puts what fits before what may, and that before what does n
   std::vector<Result> results =
       estimate({sheet("RTX 3080 Ti"), toy(), sheet("Apple M1"), sheet("Radeon VII"), sheet("RTX 3090")},
                models::llama2_7b());
-  rank_estimates(results);
+  sort_estimates(results);
   std::vector<std::string> names;
   names.reserve(results.size());
   for (const Result& result : results) names.push_back(result.device);

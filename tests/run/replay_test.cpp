@@ -86,7 +86,7 @@ TEST_CASE("a wrong kernel, an op too large and an interruption each leave a reco
   std::atomic<bool> stop{false};
   ReplayOptions options = brief();
   options.benchmark.measure.stop = &stop;
-  options.on_op = [&](std::size_t number, std::size_t, const std::string&) { stop = number == 2; };
+  options.on_op = [&](Index number, Index, const std::string&) { stop = number == 2; };
   const std::vector<Result> cut = replay(reference_backend(), workload, options);
   CHECK(cut.at(0).status == Status::ok);
   CHECK_THAT(cut.at(2).reason, ContainsSubstring("interrupted"));

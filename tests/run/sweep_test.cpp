@@ -74,10 +74,10 @@ TEST_CASE(
     stop = true;
     return Result{};
   });
-  std::size_t shown = 0;
-  const std::vector<Result> results = sweep.run(
-      {.benchmark = {.measure = {.stop = &stop}},
-       .on_progress = [&](std::size_t number, std::size_t, const std::string&) { shown = number; }});
+  Index shown = 0;
+  const std::vector<Result> results =
+      sweep.run({.benchmark = {.measure = {.stop = &stop}},
+                 .on_point = [&](Index number, Index, const std::string&) { shown = number; }});
   Ids endings;
   for (const Result& result : results)
     endings.push_back(detail::concat(static_cast<int>(result.status), ' ', result.reason));

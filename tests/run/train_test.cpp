@@ -37,7 +37,7 @@ TEST_CASE("train and infer give checked results whose figures agree with each ot
   const Network network = small_resnet();
   const bool training = GENERATE(true, false);
   const Index batch = training ? 4 : 1;
-  const Result counted = describe(network, DType::f32, {batch, training ? Mode::training : Mode::inference});
+  const Result counted = describe(network, training ? Mode::training : Mode::inference, DType::f32, {batch});
   CHECK(std::isnan(counted.seconds.median));
   CHECK_FALSE(counted.check);
   for (const AnyBackend& device : backends()) {
@@ -131,9 +131,9 @@ TEST_CASE("each row of a profile is timed, and parses back to an op with its cou
         std::set<std::string>{"forward", "loss", "backward", "backward-data", "backward-weights", "update"});
 
   std::vector<ProfileRow> rows = result.profile;
-  for (const models::Entry& entry : models::catalog) {
+  for (const std::string_view name : models::names()) {
     for (const Result& more :
-         {describe(entry.make({})), describe(entry.make({}), DType::bf16, {2, Mode::training})})
+         {describe(models::by_name(name)), describe(models::by_name(name), Mode::training, DType::bf16, {2})})
       rows.insert(rows.end(), more.profile.begin(), more.profile.end());
   }
   for (const ProfileRow& row : rows) {

@@ -41,7 +41,7 @@ Diff diff_runs(const Request& request, const std::atomic<bool>& stop, detail::Co
   GateOptions options{.arguments = request.program_arguments, .seed = request.flags.seed, .stop = &stop};
   options.threshold = parse_threshold(request.threshold).value_or(options.threshold);
   options.max_seconds = request.flags.max_seconds.value_or(options.max_seconds);
-  options.on_progress = [&](Index undecided, double seconds_left) {
+  options.on_round = [&](Index undecided, double seconds_left) {
     console.show_status(
         detail::concat(undecided, " undecided, at most ", detail::format_time_left(seconds_left), " left"));
   };

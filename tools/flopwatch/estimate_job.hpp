@@ -86,7 +86,7 @@ inline void estimate_model(const Request& request, Console& console) {
   for (const std::optional<Precision> precision : precisions) {
     for (const std::optional<Index> batch : batches_of(request)) {
       std::vector<Result> some = estimate_case(request, devices, precision, batch);
-      if (request.on.empty()) rank_estimates(some);
+      if (request.on.empty()) sort_estimates(some);
       results.insert(results.end(), some.begin(), some.end());
     }
   }

@@ -92,7 +92,7 @@ inline std::string machine_text(const AnyBackend& backend, const std::vector<std
 inline std::vector<Result> list_models(Console& console) {
   detail::TextTable table({"model", ">parameters", ">forward, per item", "what it is"});
   std::vector<Result> results;
-  for (const models::Entry& entry : models::catalog) {
+  for (const detail::CatalogEntry& entry : detail::catalog) {
     const Result& result = results.emplace_back(describe(entry.make({})));
     table.add({std::string(entry.name), grouped_digits(result.parameters.value_or(0)),
                detail::si_cell(result.flops, "FLOP"), std::string(entry.summary)});
@@ -111,7 +111,7 @@ inline std::vector<Result> list_models(Console& console) {
 inline bool names_llama(const Request& request) {
   const std::string& name = request.subjects.at(0);
   std::error_code ignored;
-  const bool is_network = std::ranges::count(models::catalog, name, &models::Entry::name) > 0;
+  const bool is_network = std::ranges::count(models::names(), name) > 0;
   return find_preset(name) || (!is_network && std::filesystem::exists(name, ignored));
 }
 
@@ -140,7 +140,7 @@ inline Result describe_one(const Request& request, DType dtype, std::optional<In
   require_no_llama_flags(request);
   const Network network = make_network(request);
   const Mode mode = request.mode == "train" ? Mode::training : Mode::inference;
-  return describe(network, dtype, {batch.value_or(detail::usual_batch(network, mode)), mode});
+  return describe(network, mode, dtype, {batch});
 }
 
 /// Without a value where none was given.

@@ -65,8 +65,8 @@ class ReplayJob {
   /// Without a device it only lists.
   void sweep(const AnyBackend* device, const BenchmarkOptions& benchmark) {
     ReplayOptions options{.top = request_->top, .benchmark = benchmark};
-    options.on_op = [this](std::size_t number, std::size_t count, const std::string& name) {
-      console_->show_case(number, count, name);
+    options.on_op = [this](Index number, Index count, const std::string& name) {
+      console_->show_case(detail::to_size(number), detail::to_size(count), name);
     };
     for (const std::string& dtype :
          request_->dtypes.empty() ? std::vector<std::string>{""} : request_->dtypes) {

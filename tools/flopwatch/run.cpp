@@ -117,7 +117,7 @@ class Job {
                                             verb == "train" ? Mode::training : Mode::inference, options);
       one.run = [this, run = one.run] {
         std::vector<Result> results = run();
-        if (const std::optional<std::string> line = total_line(results.front()))
+        if (const std::optional<std::string> line = detail::total_line(results.front()))
           console_->print(*line + "\n\n");
         return results;
       };

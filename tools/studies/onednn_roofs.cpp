@@ -37,9 +37,9 @@ fw::Roofline place(const fw::AnyBackend& device, const fw::Op& op, fw::Cache cac
   const fw::BenchmarkOptions options{.measure = {.max_seconds = 0.3}, .cache = cache, .roofline = false};
   fw::detail::OpBench bench(device, op, options);
   const fw::detail::Choice choice = bench.choose(false);
-  const fw::Roofs before = fw::measure_roofs(device, op.dtype(), {.seconds = 0.2});
+  const fw::Roofs before = fw::measure_roofs(device, op.dtype(), {.max_seconds = 0.2});
   const fw::Result result = bench.time(choice);
-  const fw::Roofs after = fw::measure_roofs(device, op.dtype(), {.seconds = 0.2});
+  const fw::Roofs after = fw::measure_roofs(device, op.dtype(), {.max_seconds = 0.2});
   if (result.status != fw::Status::ok) fw::detail::cannot_run(result.reason);
   const auto under = [&](const fw::Roofs& roofs) {
     return fw::detail::roofline_of(fw::detail::demand_of(op, cache, choice.kernel.flops), roofs,

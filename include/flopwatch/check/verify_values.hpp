@@ -13,25 +13,29 @@
 
 namespace flopwatch {
 
-template <class V>
-concept EigenValues = std::is_base_of_v<Eigen::DenseBase<V>, V> && Element<typename V::Scalar> &&
-                      requires(const V& values) { values.data(); };
+namespace detail {
 
 template <class V>
-concept ContiguousValues = std::ranges::contiguous_range<V> && Element<std::ranges::range_value_t<V>>;
+concept EigenOperand = std::is_base_of_v<Eigen::DenseBase<V>, V> && Element<typename V::Scalar> &&
+                       requires(const V& values) { values.data(); };
+
+template <class V>
+concept ContiguousOperand = std::ranges::contiguous_range<V> && Element<std::ranges::range_value_t<V>>;
+
+}  // namespace detail
 
 /// One operand in host memory, which is not copied.
 class HostValues {
  public:
   // NOLINTBEGIN(google-explicit-constructor): stands for either kind, as a parameter
-  template <ContiguousValues V>
-    requires(!EigenValues<V>)
+  template <detail::ContiguousOperand V>
+    requires(!detail::EigenOperand<V>)
   HostValues(const V& values)
       : data_(std::ranges::data(values)),
         dtype_(dtype_of<std::ranges::range_value_t<V>>),
         columns_(std::ssize(values)) {}
 
-  template <EigenValues V>
+  template <detail::EigenOperand V>
   HostValues(const V& values)
       : data_(values.data()),
         dtype_(dtype_of<typename V::Scalar>),

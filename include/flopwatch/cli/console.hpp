@@ -123,7 +123,7 @@ class Console {
          [](const Machine& where, std::span<const Result> all) { return results_html(where, all); });
     // A run that failed or was interrupted has no profile, and leaves the file as it was.
     if (std::ranges::any_of(results, has_timeline))
-      save(paths_.trace, [](const Machine&, std::span<const Result> all) { return trace_json(all); });
+      save(paths_.trace, [](const Machine&, std::span<const Result> all) { return results_trace_json(all); });
     if (failure) std::rethrow_exception(failure);
   }
 

@@ -39,7 +39,8 @@ struct Timing {
   std::int64_t calls_per_sample = 1;  ///< A sample is the mean of this many calls in a row.
 };
 
-struct Estimate {
+/// Of two times.
+struct Ratio {
   double median = std::numeric_limits<double>::quiet_NaN();  ///< NaN if nothing was timed.
   std::optional<double> low{};                               ///< With `high`, a 95% interval of the median.
   std::optional<double> high{};
@@ -57,7 +58,7 @@ enum class Verdict : std::uint8_t {
 struct Versus {
   std::string baseline{};  ///< Its name.
   Verdict verdict = Verdict::unsure;
-  Estimate speedup{};  ///< The baseline's time over this result's.
+  Ratio speedup{};  ///< The baseline's time over this result's.
 };
 
 /// How a kernel's output compares with the float64 reference.
@@ -146,21 +147,39 @@ using Settings = std::map<std::string, std::string>;
 struct Result {
   std::string id{};  ///< Stable between runs.
   std::string name{};
+  std::string label{};  ///< Names the run in a report: "150 W cap". It is no part of the id.
   Status status = Status::ok;
   std::string reason{};  ///< Why it failed or was skipped.
+  std::vector<std::string> warnings{};
 
+  // What ran, and where.
   std::string backend{};
   std::string device{};
   std::string dtype{};
   std::optional<int> threads{};
   std::string threading{};       ///< The runtime behind `threads`, such as "OpenMP".
   std::string implementation{};  ///< The kernel that ran. For a model, whose products did.
+  bool fallback = false;         ///< One of our kernels stood in for the vendor's. A warning says why.
+  bool emulated = false;         ///< The device has no instructions for the type, which was only stored.
   std::optional<std::int64_t> batch{};
   std::string item_unit{};  ///< Plural: "images".
-  std::string clock{};      ///< "wall", or "device" for a device's own events.
+  Settings settings{};
+  std::string cache{};                                ///< For an op: "hot", "cold-weights" or "cold".
+  std::string fill{};                                 ///< The data that was timed, where the library made it.
+  bool flush_to_zero = false;                         ///< The calling thread treated subnormal numbers as 0.
+  std::map<std::string, std::string> libraries{};     ///< Of its backend: name to version.
+  std::optional<std::int64_t> device_memory_bytes{};  ///< All that a GPU has, or the device of an estimate.
+  std::optional<std::int64_t> device_cache_bytes{};   ///< The largest level of its caches, over all copies.
 
+  // What was counted and measured.
+  std::string clock{};  ///< "wall", or "device" for a device's own events.
   Timing seconds{};
   std::optional<double> preparation_seconds{};  ///< Kernel search, checks and packing, outside `seconds`.
+  std::optional<double> loop_seconds{};  ///< Wall time of timed steps or laps, with what lies between them.
+  /// On a GPU: the median wall time from one call or step on an idle device until its work is done.
+  std::optional<double> end_to_end_seconds{};
+  std::optional<std::int64_t> laps{};   ///< Of a Meter, whose `seconds.samples` may be only some of them.
+  std::optional<double> clock_hertz{};  ///< The median of a GPU's clock rate while it was timed.
   std::optional<double> items_per_second{};
   std::optional<double> flops{};  ///< Per call or step, as is `bytes`.
   std::optional<double> bytes{};
@@ -168,46 +187,27 @@ struct Result {
   std::optional<double> bytes_per_second{};
   std::optional<std::int64_t> peak_memory_bytes{};  ///< Tensors and workspace on the device.
   std::optional<Check> check{};
-  std::vector<std::string> warnings{};
-
-  std::optional<std::int64_t> parameters{};  ///< Of a model.
-  std::optional<double> loop_seconds{};  ///< Wall time of timed steps or laps, with what lies between them.
-  std::vector<double> losses{};          ///< Of each timed training step.
-  std::vector<ProfileRow> profile{};
-  Settings settings{};
-
   std::optional<Roofline> roofline{};
   std::optional<Versus> versus{};
-  std::optional<std::int64_t> laps{};  ///< Of a Meter, whose `seconds.samples` may be only some of them.
-  std::string cache{};                 ///< For an op: "hot", "cold-weights" or "cold".
-  std::string fill{};                  ///< The data that was timed, where the library made it.
-  bool flush_to_zero = false;          ///< The calling thread treated subnormal numbers as 0.
-  std::map<std::string, std::string> libraries{};  ///< Of its backend: name to version.
+  std::optional<Energy> energy{};
+  std::string energy_reason{};  ///< Why there is none, and what to do. Empty if none was asked for.
 
-  /// On a GPU: the median wall time from one call or step on an idle device until its work is done.
-  std::optional<double> end_to_end_seconds{};
-  std::optional<double> clock_hertz{};  ///< The median of a GPU's clock rate while it was timed.
-  bool fallback = false;                ///< One of our kernels stood in for the vendor's. A warning says why.
-
-  bool emulated = false;  ///< The device has no instructions for the type, which was only stored.
+  // Of a model.
+  std::optional<std::int64_t> parameters{};
+  std::vector<double> losses{};  ///< Of each timed training step.
   std::optional<std::int64_t>
       skipped_steps{};                 ///< With loss scaling: steps after the warm-up that made no update.
   std::optional<double> loss_scale{};  ///< After the last of them.
   std::optional<double> epochs_per_minute{};  ///< In training by epochs, where an epoch stands for a step.
-
+  std::vector<ProfileRow> profile{};
   std::vector<std::vector<std::int64_t>> tokens{};    ///< The generated ids of each sequence.
   std::optional<double> prefill_tokens_per_second{};  ///< Over the whole batch, as is the next.
   std::optional<double> decode_tokens_per_second{};
   std::optional<Generation> generation{};
 
-  std::optional<Energy> energy{};
-  std::string energy_reason{};  ///< Why there is none, and what to do. Empty if none was asked for.
-  std::string label{};          ///< Names the run in a report: "150 W cap". It is no part of the id.
-  std::optional<std::int64_t> device_memory_bytes{};  ///< All that a GPU has, or the device of an estimate.
-  bool upper_bound = false;    ///< An estimate: nothing ran, and the rates are upper bounds.
-  std::optional<bool> fits{};  ///< Of an estimate, where the device's memory is known.
-  std::optional<std::int64_t> device_cache_bytes{};  ///< The largest level of its caches, over all copies.
-
+  // Of an estimate, a replay, or a run on several ranks.
+  bool upper_bound = false;             ///< An estimate: nothing ran, and the rates are upper bounds.
+  std::optional<bool> fits{};           ///< Of an estimate, where the device's memory is known.
   std::optional<std::int64_t> count{};  ///< How often a replayed log calls the op.
   std::optional<Replay> replay{};
   std::optional<Parallel> parallel{};

@@ -16,7 +16,7 @@ namespace flopwatch {
 
 struct Comparison {
   Verdict verdict = Verdict::unsure;  ///< On the candidate.
-  Estimate speedup{};                 ///< The baseline's time over the candidate's.
+  Ratio speedup{};                    ///< The baseline's time over the candidate's.
   Timing baseline{};                  ///< Samples with the same index are a pair.
   Timing candidate{};
   std::vector<std::string> warnings{};
@@ -48,7 +48,7 @@ inline Comparison compare_loops(Stopwatch& watch, Loop baseline, Loop candidate,
   }
   if (runners[0].seconds.empty())
     throw_error(ErrorKind::stopped, {"compare: stopped before the first round"});
-  const Estimate speedup = race.speedup(runners[0], runners[1]);
+  const Ratio speedup = race.speedup(runners[0], runners[1]);
   Comparison comparison{verdict_of(speedup, options.margin), speedup, timing_of(runners[0], stopped),
                         timing_of(runners[1], stopped)};
   watch.clocks().add_warning_to(comparison.warnings);

@@ -40,14 +40,14 @@ inline std::size_t pairs_for_interval(double risk) {
 }
 
 /// The baseline's time over the candidate's, in the rounds that both have.
-inline Estimate paired_speedup(const std::vector<double>& baseline, const std::vector<double>& candidate,
-                               double risk) {
+inline Ratio paired_speedup(const std::vector<double>& baseline, const std::vector<double>& candidate,
+                            double risk) {
   constexpr double least = 1e-13;  // A body that was optimized away can read 0.
   std::vector<double> ratios = copy_of(baseline.data(), std::min(baseline.size(), candidate.size()));
   for (std::size_t i = 0; i < ratios.size(); ++i)
     ratios[i] = std::max(baseline[i], least) / std::max(candidate[i], least);
   const std::vector<double> sorted = sorted_copy(ratios);
-  Estimate speedup{median_of_sorted(sorted)};
+  Ratio speedup{median_of_sorted(sorted)};
   if (const std::optional<std::size_t> left_out = values_left_out(sorted.size(), risk)) {
     speedup.low = sorted[*left_out];
     speedup.high = sorted[sorted.size() - 1 - *left_out];
@@ -55,7 +55,7 @@ inline Estimate paired_speedup(const std::vector<double>& baseline, const std::v
   return speedup;
 }
 
-inline Verdict verdict_of(const Estimate& speedup, double margin) {
+inline Verdict verdict_of(const Ratio& speedup, double margin) {
   if (!speedup.low || !speedup.high) return Verdict::unsure;
   if (*speedup.low * (1 + margin) >= 1 && *speedup.high <= 1 + margin) return Verdict::same;
   if (*speedup.low > 1) return Verdict::faster;
@@ -64,7 +64,7 @@ inline Verdict verdict_of(const Estimate& speedup, double margin) {
 
 /// Whether more pairs could change neither the verdict nor, by much, the figure. An interval that reaches
 /// into the margin may yet shrink into it.
-inline bool is_decided(const Estimate& speedup, double margin, double precision) {
+inline bool is_decided(const Ratio& speedup, double margin, double precision) {
   if (!speedup.low || !speedup.high) return false;
   if (verdict_of(speedup, margin) == Verdict::same) return true;
   const bool outside = *speedup.low > 1 + margin || *speedup.high * (1 + margin) < 1;

@@ -47,7 +47,7 @@ inline std::string format_ratio(double ratio) {
 }
 
 /// "slower, 0.990x [0.988, 0.992]"
-inline std::string speedup_text(Verdict verdict, const Estimate& speedup) {
+inline std::string speedup_text(Verdict verdict, const Ratio& speedup) {
   std::string text = concat(name_of(verdict));
   append_figure(text, ", ", speedup.median, format_ratio, "x");
   append_figure(text, " [", speedup.low, format_ratio);

@@ -71,7 +71,7 @@ class Race {
     return usual_risk / std::max(1.0, count * (count - 1) / 2);
   }
 
-  [[nodiscard]] Estimate speedup(const Runner& baseline, const Runner& candidate) const {
+  [[nodiscard]] Ratio speedup(const Runner& baseline, const Runner& candidate) const {
     return paired_speedup(baseline.seconds, candidate.seconds, risk());
   }
 
@@ -149,7 +149,7 @@ class Race {
     bool all_decided = true;
     for (Runner& runner : runners_) {
       if (!runner.racing || &runner == &best) continue;
-      const Estimate ratio = speedup(best, runner);
+      const Ratio ratio = speedup(best, runner);
       const bool decided = is_decided(ratio, options_.margin, options_.precision);
       all_decided = all_decided && decided;
       if (decided && verdict_of(ratio, options_.margin) == Verdict::slower && racing() > 2)

@@ -88,7 +88,7 @@ inline std::vector<Result> rank_with(Stopwatch& watch, std::vector<Candidate>& c
       set_clock_rate(result, watch.clocks());
       judge_timing(result, runners[i].sampler, candidates[i].work);
       if (&runners[i] != leader) {
-        const Estimate speedup = race.speedup(*leader, runners[i]);
+        const Ratio speedup = race.speedup(*leader, runners[i]);
         result.versus = {candidates[static_cast<std::size_t>(leader - runners.data())].name,
                          verdict_of(speedup, options.margin), speedup};
         add_pairs_warning(result.warnings, runners[i].seconds.size(), race.risk());

@@ -132,7 +132,7 @@ inline CsvRow csv_row(const Machine& machine, const Result& result) {
   row.add("check_error", result.check, &Check::error);
   row.add("baseline", result.versus, &Versus::baseline);
   row.add("verdict", result.versus, &Versus::verdict);
-  const Estimate speedup = result.versus ? result.versus->speedup : Estimate{};
+  const Ratio speedup = result.versus ? result.versus->speedup : Ratio{};
   row.add("speedup", speedup.median);
   row.add("speedup_low", speedup.low);
   row.add("speedup_high", speedup.high);

@@ -22,7 +22,7 @@ template <> struct EnumNames<Verdict> {
   static constexpr std::array<std::string_view, 4> names{"unsure", "same", "faster", "slower"};
 };
 template <> struct EnumNames<StopReason> {
-  static constexpr std::array<std::string_view, 4> names{"precise", "time_limit", "count", "interrupted"};
+  static constexpr std::array<std::string_view, 4> names{"precise", "time-limit", "count", "interrupted"};
 };
 // clang-format on
 
@@ -105,7 +105,7 @@ void visit_fields(MaybeConst<Energy> auto& energy, Visitor& field) {
 }
 
 template <class Visitor>
-void visit_fields(MaybeConst<Estimate> auto& estimate, Visitor& field) {
+void visit_fields(MaybeConst<Ratio> auto& estimate, Visitor& field) {
   field("median", estimate.median);
   field("low", estimate.low);
   field("high", estimate.high);

@@ -59,7 +59,7 @@ inline void add_timeline(Json& events, const Result& result, int process) {
 
 /// One track for each result that has a timed profile, with its kernels end to end at their median times.
 /// Throws Error if none has.
-[[nodiscard]] inline std::string trace_json(std::span<const Result> results) {
+[[nodiscard]] inline std::string results_trace_json(std::span<const Result> results) {
   detail::Json events = detail::Json::array();
   int process = 0;
   for (const Result& result : results) {
@@ -69,6 +69,8 @@ inline void add_timeline(Json& events, const Result& result, int process) {
   return detail::json_text({{"displayTimeUnit", "ns"}, {"traceEvents", std::move(events)}});
 }
 
-[[nodiscard]] inline std::string trace_json(const Result& result) { return trace_json({&result, 1}); }
+[[nodiscard]] inline std::string results_trace_json(const Result& result) {
+  return results_trace_json({&result, 1});
+}
 
 }  // namespace flopwatch

@@ -53,44 +53,54 @@ inline Network table_model(const models::Overrides& overrides) {
   return models::mlp({.widths = overrides.widths.value_or(models::MlpOptions{}.widths)});
 }
 
+struct CatalogEntry {
+  std::string_view name;
+  std::string_view summary;
+  Network (*make)(const models::Overrides&);
+};
+
+inline constexpr std::array catalog{
+    CatalogEntry{"alexnet", "torchvision's, on 224 x 224 images", image_model<models::alexnet>},
+    CatalogEntry{"vgg16", "torchvision's, on 224 x 224 images", image_model<models::vgg16>},
+    CatalogEntry{"inception-v3", "torchvision's with no auxiliary head, on 299 x 299 images",
+                 image_model<models::inception_v3>},
+    CatalogEntry{"resnet50", "torchvision's (v1.5), on 224 x 224 images", image_model<models::resnet50>},
+    CatalogEntry{"resnet152", "torchvision's (v1.5), on 224 x 224 images", image_model<models::resnet152>},
+    CatalogEntry{"mobilenet-v2", "torchvision's, on 224 x 224 images", image_model<models::mobilenet_v2>},
+    CatalogEntry{"alexnet-tf", "that of tf_cnn_benchmarks, on 227 x 227 images",
+                 image_model<models::alexnet_tf>},
+    CatalogEntry{"inception-v3-tf", "that of tf_cnn_benchmarks, on 299 x 299 images",
+                 image_model<models::inception_v3_tf>},
+    CatalogEntry{"resnet50-v1", "that of tf_cnn_benchmarks, on 224 x 224 images",
+                 image_model<models::resnet50_v1>},
+    CatalogEntry{"resnet152-v1", "that of tf_cnn_benchmarks, on 224 x 224 images",
+                 image_model<models::resnet152_v1>},
+    CatalogEntry{"distilbert", "Hugging Face's sequence classifier, on 128 tokens",
+                 text_model<models::distilbert>},
+    CatalogEntry{"bert-base", "Hugging Face's sequence classifier, on 128 tokens",
+                 text_model<models::bert_base>},
+    CatalogEntry{"bert-large", "Hugging Face's sequence classifier, on 128 tokens",
+                 text_model<models::bert_large>},
+    CatalogEntry{"mlp", "a tabular regression: 107 inputs, five layers of 512, one output", table_model},
+};
+
 }  // namespace flopwatch::detail
 
 namespace flopwatch::models {
 
-struct Entry {
-  std::string_view name;
-  std::string_view summary;
-  Network (*make)(const Overrides&);
-};
-
-inline constexpr std::array catalog{
-    Entry{"alexnet", "torchvision's, on 224 x 224 images", detail::image_model<alexnet>},
-    Entry{"vgg16", "torchvision's, on 224 x 224 images", detail::image_model<vgg16>},
-    Entry{"inception-v3", "torchvision's with no auxiliary head, on 299 x 299 images",
-          detail::image_model<inception_v3>},
-    Entry{"resnet50", "torchvision's (v1.5), on 224 x 224 images", detail::image_model<resnet50>},
-    Entry{"resnet152", "torchvision's (v1.5), on 224 x 224 images", detail::image_model<resnet152>},
-    Entry{"mobilenet-v2", "torchvision's, on 224 x 224 images", detail::image_model<mobilenet_v2>},
-    Entry{"alexnet-tf", "that of tf_cnn_benchmarks, on 227 x 227 images", detail::image_model<alexnet_tf>},
-    Entry{"inception-v3-tf", "that of tf_cnn_benchmarks, on 299 x 299 images",
-          detail::image_model<inception_v3_tf>},
-    Entry{"resnet50-v1", "that of tf_cnn_benchmarks, on 224 x 224 images", detail::image_model<resnet50_v1>},
-    Entry{"resnet152-v1", "that of tf_cnn_benchmarks, on 224 x 224 images",
-          detail::image_model<resnet152_v1>},
-    Entry{"distilbert", "Hugging Face's sequence classifier, on 128 tokens", detail::text_model<distilbert>},
-    Entry{"bert-base", "Hugging Face's sequence classifier, on 128 tokens", detail::text_model<bert_base>},
-    Entry{"bert-large", "Hugging Face's sequence classifier, on 128 tokens", detail::text_model<bert_large>},
-    Entry{"mlp", "a tabular regression: 107 inputs, five layers of 512, one output", detail::table_model},
-};
+/// All that `by_name` takes.
+[[nodiscard]] inline std::vector<std::string_view> names() {
+  std::vector<std::string_view> all(detail::catalog.size());
+  std::ranges::transform(detail::catalog, all.begin(), &detail::CatalogEntry::name);
+  return all;
+}
 
 inline Network by_name(std::string_view name, const Overrides& overrides = {}) {
-  for (const Entry& entry : catalog) {
+  for (const detail::CatalogEntry& entry : detail::catalog) {
     if (entry.name == name) return entry.make(overrides);
   }
-  std::vector<std::string_view> names(catalog.size());
-  std::ranges::transform(catalog, names.begin(), &Entry::name);
   detail::bad_input("there is no model ", detail::in_quotes(name), "; the models are ",
-                    detail::join(names, ", "));
+                    detail::join(names(), ", "));
 }
 
 }  // namespace flopwatch::models

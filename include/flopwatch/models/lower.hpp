@@ -21,7 +21,7 @@ struct Feed {
   std::string name;
   Value value;
   ValueRange values;
-  Usual usual = Usual::random;
+  InputFill fill = InputFill::random;
 };
 
 /// What a training step does for an epoch that it is part of.
@@ -85,7 +85,7 @@ class NetworkLowerer {
       Shape shape = input.shape;
       shape.insert(shape.begin(), batch_);
       inputs.push_back(tape_.add_value(shape, input.dtype.value_or(tape_.dtype), input_slot));
-      lowered_.feeds.push_back({input.name, inputs.back(), input.values, input.usual});
+      lowered_.feeds.push_back({input.name, inputs.back(), input.values, input.fill});
       if (input_slot.region == Region::caller && tape_.mode == Mode::training)
         tape_.differentiable.insert(inputs.back().slot);
     }

@@ -28,7 +28,7 @@ struct NetworkOptions {
 };
 
 /// What an input holds until it is set. Only a random one must be among a run's given tensors.
-enum class Usual : std::uint8_t {
+enum class InputFill : std::uint8_t {
   random,
   lowest,  ///< Of its range, as is the next.
   highest,
@@ -41,7 +41,7 @@ struct Input {
   std::string name = "input";
   std::optional<DType> dtype{};  ///< Unset, it is the model's type.
   ValueRange values{};           ///< For synthetic data. Integers outside it are refused.
-  Usual usual = Usual::random;
+  InputFill fill = InputFill::random;
 };
 
 /// The output of an input or a layer, within the network that gave it.

@@ -36,7 +36,7 @@ inline void upload_synthetic(const AnyBackend& device, void* target, const Feed&
                              std::uint64_t seed, int rank) {
   const Index width = feed.value.count() / feed.value.shape[0];
   const DType dtype = feed.value.dtype;
-  if (feed.usual == Usual::counting) {
+  if (feed.fill == InputFill::counting) {
     const Index together = std::clamp<Index>(65536 / width, 1, items);
     std::vector<std::int64_t> places(to_size(together * width));
     for (std::size_t i = 0; i < places.size(); ++i) places[i] = static_cast<Index>(i) % width;
@@ -51,7 +51,7 @@ inline void upload_synthetic(const AnyBackend& device, void* target, const Feed&
   Random random(seed, feed.name);
   random.skip(rank * items * width);
   upload_random(device, target, dtype, items * width,
-                {feed.usual == Usual::highest ? high : low, feed.usual == Usual::lowest ? low : high},
+                {feed.fill == InputFill::highest ? high : low, feed.fill == InputFill::lowest ? low : high},
                 random);
 }
 

@@ -24,7 +24,7 @@
 namespace flopwatch {
 
 struct RoofOptions {
-  double seconds = 1;  ///< For the probes' runs. Preparing them adds a fraction of a second.
+  double max_seconds = 1;  ///< For the probes' runs. Preparing them adds a fraction of a second.
   Math math = Math::ieee;
 };
 
@@ -202,8 +202,8 @@ inline void probe_memory_again(const AnyBackend& device) {
 /// Measures afresh. A roof that the backend has no probe for, or no memory for, is absent.
 [[nodiscard]] inline Roofs measure_roofs(const AnyBackend& device, DType dtype = DType::f32,
                                          const RoofOptions& options = {}) {
-  detail::require_above_zero("the time for measuring roofs", options.seconds);
-  return detail::probe_roofs(device, dtype, options.math, true, options.seconds);
+  detail::require_above_zero("the time for measuring roofs", options.max_seconds);
+  return detail::probe_roofs(device, dtype, options.math, true, options.max_seconds);
 }
 
 /// The roofs of this backend, device, thread count and type. They are measured once in a process.

@@ -47,7 +47,7 @@ struct Change {
   Outcome outcome = Outcome::within;
   std::optional<double> old_seconds{};
   std::optional<double> new_seconds{};
-  Estimate ratio{};      ///< New time over old. It has an interval only if the two were run in turn.
+  Ratio ratio{};         ///< New time over old. It has an interval only if the two were run in turn.
   Index pairs = 0;       ///< Of such runs.
   std::string reason{};  ///< Why it failed or was skipped.
 
@@ -164,7 +164,7 @@ inline TextTable table_of(const Diff& diff) {
   TextTable table({"id", ">old", ">new", ">change", ">interval", ">pairs", "outcome", "reason"});
   const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
   for (const Change& change : diff.changes) {
-    const Estimate& ratio = change.ratio;
+    const Ratio& ratio = change.ratio;
     table.add({change.id, time(change.old_seconds), time(change.new_seconds), ratio_cell(ratio.median),
                ratio.low && ratio.high ? concat(ratio_cell(*ratio.low), " to ", ratio_cell(*ratio.high)) : "",
                change.pairs > 0 ? concat(change.pairs) : "", std::string(enum_name(change.outcome)),

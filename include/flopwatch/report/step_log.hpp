@@ -13,7 +13,7 @@
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/harness/statistics.hpp"
 
-namespace flopwatch {
+namespace flopwatch::detail {
 
 /// The line for a timed step, if it is the first or a tenth. It covers all timed steps so far.
 inline std::optional<std::string> step_line(const Progress& progress) {
@@ -24,18 +24,18 @@ inline std::optional<std::string> step_line(const Progress& progress) {
   speeds.reserve(progress.step_seconds.size());
   for (const double seconds : progress.step_seconds) speeds.push_back(batch / seconds);
   const double mean = std::accumulate(speeds.begin(), speeds.end(), 0.0) / count;
-  const double median = detail::median(speeds);
+  const double middle = median(speeds);
   double squares = 0;
   for (double& speed : speeds) {
     squares += (speed - mean) * (speed - mean);
-    speed = std::fabs(speed - median);
+    speed = std::fabs(speed - middle);
   }
   const double rate =
       batch * count / std::accumulate(progress.step_seconds.begin(), progress.step_seconds.end(), 0.0);
-  return detail::concat(progress.done, "\timages/sec: ", detail::format_fixed(rate, 1), " +/- ",
-                        detail::format_fixed(std::sqrt(squares) / count, 1),
-                        " (jitter = ", detail::format_fixed(1.4826 * detail::median(speeds), 1), ')',
-                        progress.loss ? '\t' + detail::format_fixed(*progress.loss, 3) : "");
+  return concat(progress.done, "\timages/sec: ", format_fixed(rate, 1), " +/- ",
+                format_fixed(std::sqrt(squares) / count, 1),
+                " (jitter = ", format_fixed(1.4826 * median(speeds), 1), ')',
+                progress.loss ? '\t' + format_fixed(*progress.loss, 3) : "");
 }
 
 /// The closing line, from the wall time of the whole loop. Absent for a result that is not of timed steps.
@@ -46,7 +46,7 @@ inline std::optional<std::string> total_line(const Result& result) {
                           ? result.items_per_second.value_or(0) * result.seconds.median
                           : static_cast<double>(*result.batch);
   const double items = each * static_cast<double>(result.seconds.samples.size());
-  return "total images/sec: " + detail::format_fixed(items / *result.loop_seconds, 2);
+  return "total images/sec: " + format_fixed(items / *result.loop_seconds, 2);
 }
 
-}  // namespace flopwatch
+}  // namespace flopwatch::detail

@@ -24,17 +24,21 @@
 
 namespace flopwatch {
 
+namespace detail {
+
 template <class V>
 concept AxisValue =
     (std::is_arithmetic_v<V> && !std::same_as<V, bool>) || std::convertible_to<V, std::string_view>;
 
+}  // namespace detail
+
 /// A name and its values: whole numbers, numbers, texts or backends. `{"n", {64, 256}}`
 class Axis {
  public:
-  template <AxisValue V>
+  template <detail::AxisValue V>
   Axis(std::string name, std::initializer_list<V> values) : Axis(std::move(name), std::vector<V>(values)) {}
 
-  template <AxisValue V>
+  template <detail::AxisValue V>
   Axis(std::string name, const std::vector<V>& values) : name_(std::move(name)) {
     if (std::is_arithmetic_v<V>) kind_ = std::is_integral_v<V> ? Kind::integer : Kind::number;
     for (const V& value : values) labels_.push_back(label_of(value));
@@ -88,7 +92,7 @@ class Axis {
   enum class Kind : std::uint8_t { integer, number, text, choice };
 
   /// 1e5 is "100000", so that it reads as a whole number too.
-  template <AxisValue V>
+  template <detail::AxisValue V>
   static std::string label_of(const V& value) {
     if constexpr (std::is_floating_point_v<V>) {
       if (std::trunc(value) == value && std::fabs(value) < V{1e15F})

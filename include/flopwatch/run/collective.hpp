@@ -69,10 +69,10 @@ class CollectiveRun {
 
   Result run() && {
     const Ranks& ranks = crew_.ranks();
-    Result result{.bytes = static_cast<double>(count_ * size_),
-                  .peak_memory_bytes = buffer_bytes(),
-                  .settings = {{"bytes", concat(count_ * size_)}},
-                  .fill = "dense random"};
+    Result result{.settings = {{"bytes", concat(count_ * size_)}},
+                  .fill = "dense random",
+                  .bytes = static_cast<double>(count_ * size_),
+                  .peak_memory_bytes = buffer_bytes()};
     const DeviceInfo info = device_.info();
     result.parallel = parallel_of(crew_, info, "collective", result);
     result.implementation = result.parallel->transport;

@@ -36,20 +36,20 @@ inline Result count_step(const Network& network, const Program& program, Index b
 }  // namespace detail
 
 struct DescribeOptions {
-  Index batch = 1;
-  Mode mode = Mode::inference;
+  std::optional<Index> batch{};  ///< Unset: the network's default for training, and 1 for inference.
 };
 
 /// Counts one step without running it: parameters, FLOPs, bytes, the memory for its tensors, and each kernel,
 /// as a backend with every fused form would run it.
-[[nodiscard]] inline Result describe(const Network& network, DType dtype = DType::f32,
-                                     const DescribeOptions& options = {}) {
+[[nodiscard]] inline Result describe(const Network& network, Mode mode = Mode::inference,
+                                     DType dtype = DType::f32, const DescribeOptions& options = {}) {
+  const Index batch = options.batch.value_or(detail::usual_batch(network, mode));
   const detail::Lowered lowered =
-      detail::lower_step(network, dtype, options.mode, options.batch, {}, [](const Op&) { return true; });
-  Result result = detail::count_step(network, lowered.program, options.batch);
+      detail::lower_step(network, dtype, mode, batch, {}, [](const Op&) { return true; });
+  Result result = detail::count_step(network, lowered.program, batch);
   result.profile = detail::profile_rows(lowered.program);
   result.peak_memory_bytes = detail::estimate_footprint(lowered.program).planned();
-  detail::set_header(result, detail::workload_name(network, options.mode), name_of(dtype), {});
+  detail::set_header(result, detail::workload_name(network, mode), name_of(dtype), {});
   return result;
 }
 

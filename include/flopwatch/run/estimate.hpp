@@ -190,7 +190,7 @@ class Estimator {
 }
 
 /// Those that fit come first, then those that may, then those that do not; each by falling bound.
-inline void rank_estimates(std::vector<Result>& estimates) {
+inline void sort_estimates(std::vector<Result>& estimates) {
   detail::sort_by(estimates, [](const Result& result) {
     return std::tuple(!result.items_per_second, result.fits == false, !result.fits,
                       -result.items_per_second.value_or(0));

@@ -32,7 +32,7 @@ struct GateOptions {
   std::uint64_t seed = 1;
   const std::atomic<bool>* stop{};
   /// Called before each round, with the number of benchmarks that are still undecided.
-  std::function<void(Index undecided, double seconds_left)> on_progress{};
+  std::function<void(Index undecided, double seconds_left)> on_round{};
 };
 
 namespace detail {
@@ -67,7 +67,7 @@ class Gate {
     for (std::size_t round = 0; round < least || watch_->now() < deadline; ++round) {
       const Index undecided = std::ranges::count(contests_, false, &Contest::decided);
       if (undecided == 0) break;
-      if (options_->on_progress) options_->on_progress(undecided, std::max(deadline - watch_->now(), 0.0));
+      if (options_->on_round) options_->on_round(undecided, std::max(deadline - watch_->now(), 0.0));
       for (Contest& contest : contests_) {
         // Where time is short, it is best spent on those that look slower.
         const bool suspect =
@@ -176,7 +176,7 @@ class Gate {
     change.old_seconds = median(contest.before);
     change.new_seconds = median(contest.after);
     change.pairs = std::ssize(contest.before);
-    const Estimate ratio = change.ratio = paired_speedup(contest.after, contest.before, risk_);
+    const Ratio ratio = change.ratio = paired_speedup(contest.after, contest.before, risk_);
     const double limit = 1 + options_->threshold;
     change.outcome = Outcome::unsure;
     if (!ratio.low || !ratio.high) return;

@@ -135,11 +135,10 @@ class GenerationRun {
     loop.warm_up();
     decoder.set_prompts(prompts_of(*model_, setup_, *options_));
     const ContentionWatch contention;
-    const FloatFlags flags;
     const Generations runs = loop.timed();
     if (runs.seconds.empty())
       throw Error(ErrorKind::stopped, "stopped before the end of the first generation");
-    add_float_warnings(result_, FloatFlags::trouble());
+    add_float_warnings(result_, runs.trouble);
     contention.add_warning(result_.warnings);
     const DecoderWork prefill = prefill_work(decoder.programs(), setup_);
     const DecoderWork decode = decode_work(decoder.programs(), setup_);
@@ -252,12 +251,12 @@ class GenerationRun {
   const detail::DecoderWork decode = decode_work(programs, setup);
   Result result{.batch = setup.batch,
                 .item_unit = "tokens",
+                .settings = generation_settings(setup, options),
                 .flops = prefill.flops + decode.flops,
                 .bytes = prefill.bytes + decode.bytes,
                 .peak_memory_bytes = estimate_memory(model, setup, {}).total(),
                 .parameters = detail::parameter_count(model),
-                .profile = profile_rows(setup.output_tokens > 1 ? programs.decode : programs.last_chunk),
-                .settings = generation_settings(setup, options)};
+                .profile = profile_rows(setup.output_tokens > 1 ? programs.decode : programs.last_chunk)};
   detail::set_header(result, model.name + " generation", name_of(dtype), {});
   return result;
 }

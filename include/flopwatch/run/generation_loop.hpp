@@ -11,6 +11,7 @@
 
 #include "flopwatch/core/agreement.hpp"
 #include "flopwatch/core/stop_flag.hpp"
+#include "flopwatch/core/system/float_flags.hpp"
 #include "flopwatch/harness/clock_log.hpp"
 #include "flopwatch/models/llama/decoder.hpp"
 #include "flopwatch/run/generate_options.hpp"
@@ -30,6 +31,7 @@ struct Generations {
   bool tokens_vary = false;
   ClockLog clocks{};
   StopReason stopped = StopReason::count;
+  FloatTrouble trouble{};
 };
 
 class GenerationLoop {
@@ -70,10 +72,12 @@ class GenerationLoop {
              run == 0 ? std::nullopt : std::optional(std::min(whole, limit()) - spent));
       const bool stopped = stop_agreed(ranks(), options_->stop);  // It also makes the ranks start together.
       const auto began = std::chrono::steady_clock::now();
+      const FloatFlags flags;
       if (stopped || !generate([&](Index tokens) { device_.record(events[to_size(tokens)]); })) {
         all.stopped = StopReason::interrupted;
         break;
       }
+      all.trouble = FloatFlags::trouble(all.trouble);
       all.clocks.add(spent, device_.read_clock());
       device_.synchronize();
       spent += all.end_to_end.emplace_back(highest_of(ranks(), seconds_since(began)));

@@ -48,7 +48,7 @@ inline Index given_batch(const Network& network, const NamedTensors& input, std:
 inline NamedTensors arrange_input(const std::vector<Feed>& feeds, const NamedTensors& input) {
   NamedTensors arranged;
   for (const Feed& feed : feeds) {
-    if (feed.usual != Usual::random && !input.contains(feed.name)) continue;
+    if (feed.fill != InputFill::random && !input.contains(feed.name)) continue;
     HostTensor tensor = given_tensor(input, feed.name);
     const Parameter layout = activation_layout(feed.name, feed.value.shape);
     // One value per item comes as [batch] or as [batch, 1].

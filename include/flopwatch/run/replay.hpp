@@ -63,8 +63,7 @@ inline void rank_replayed(std::vector<Result>& results) {
       std::ranges::count_if(plan.entries, [](const WorkloadEntry& one) { return one.op.has_value(); });
   std::vector<Result> results;
   for (const WorkloadEntry& entry : plan.entries) {
-    if (entry.op && options.on_op)
-      options.on_op(results.size(), detail::to_size(ops), detail::op_name(*entry.op));
+    if (entry.op && options.on_op) options.on_op(std::ssize(results), ops, detail::op_name(*entry.op));
     results.push_back(entry.op ? detail::replay_op(device, entry, *entry.op, options.benchmark)
                                : detail::replay_header(entry, device.info()));
     detail::add_logged(results.back(), entry, plan);

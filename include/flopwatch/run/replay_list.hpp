@@ -23,7 +23,7 @@ struct ReplayOptions {
   WorkloadOverrides overrides{};
   BenchmarkOptions benchmark{.measure = {.min_samples = 6}};  ///< For each op.
   /// Called before each op, with its number from 0, how many there are, and its name.
-  std::function<void(std::size_t, std::size_t, const std::string&)> on_op{};
+  std::function<void(Index number, Index count, const std::string& name)> on_op{};
 };
 
 namespace detail {

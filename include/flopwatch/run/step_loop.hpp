@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flopwatch/core/agreement.hpp"
+#include "flopwatch/core/system/float_flags.hpp"
 #include "flopwatch/run/prepared_steps.hpp"
 #include "flopwatch/run/result_header.hpp"
 
@@ -26,6 +27,7 @@ struct Steps {
   Index skipped = 0;        ///< Updates.
   double wall_seconds = 0;  ///< Without the time spent reporting progress.
   StopReason stopped = StopReason::count;
+  FloatTrouble trouble{};
 };
 
 class StepLoop {
@@ -81,9 +83,11 @@ class StepLoop {
         break;
       }
       const auto began = std::chrono::steady_clock::now();
+      const FloatFlags flags;
       watch.start();
       const bool whole = work_->run(stage);
       const double own_seconds = watch.stop();
+      steps.trouble = FloatFlags::trouble(steps.trouble);
       if (!whole) {
         steps.stopped = StopReason::interrupted;
         break;

@@ -48,33 +48,31 @@ class SuitePlanner {
   }
 
  private:
-  void add_training(const SuiteTraining& training, Precision precision) {
-    RunOptions run = training.options;
+  template <class Options>
+  [[nodiscard]] Options with_suite_options(Options run, Precision precision) const {
     run.max_seconds = options_->max_seconds;
-    // Unset, the warm-up keeps to a share of the time limit.
-    if (run.max_seconds && run.warmup > 1) run.warmup.reset();
     run.seed = options_->seed;
     run.stop = options_->stop;
     run.on_progress = options_->on_progress;
     run.roofline = options_->roofline;
     run.math = precision.math;
     run.energy = energy_;
+    return run;
+  }
+
+  void add_training(const SuiteTraining& training, Precision precision) {
+    RunOptions run = with_suite_options(training.options, precision);
+    // Unset, the warm-up keeps to a share of the time limit.
+    if (run.max_seconds && run.warmup > 1) run.warmup.reset();
     const Network& network = training.network;
     add(model_case(device_, network, precision.dtype, Mode::training, run), precision, [=](const Pace& pace) {
-      return expected_seconds(pace, describe(network, precision.dtype, {run.batch.value(), Mode::training}),
+      return expected_seconds(pace, describe(network, Mode::training, precision.dtype, {run.batch.value()}),
                               run);
     });
   }
 
   void add_generation(const SuiteGeneration& generation, Precision precision) {
-    GenerateOptions run = generation.options;
-    run.max_seconds = options_->max_seconds;
-    run.seed = options_->seed;
-    run.stop = options_->stop;
-    run.on_progress = options_->on_progress;
-    run.roofline = options_->roofline;
-    run.math = precision.math;
-    run.energy = energy_;
+    GenerateOptions run = with_suite_options(generation.options, precision);
     const Llama& model = generation.model;
     const DecoderSetup setup = settle_generation(device_, model, precision.dtype, run);
     add(generation_case(device_, model, precision.dtype, run), precision,

@@ -29,14 +29,15 @@ struct SweepOptions {
   std::vector<std::string> filters{};
   std::map<std::string, std::vector<std::string>> axes{};  ///< Other values, by the axis's name.
   /// Called before each point, with its number from 0, their count and its id.
-  std::function<void(std::size_t number, std::size_t count, const std::string& id)> on_progress{};
+  std::function<void(Index number, Index count, const std::string& id)> on_point{};
 };
+
+namespace detail {
 
 /// What a benchmark's function gives: one result, or several, such as a ranking.
 template <class R>
-concept Results = std::same_as<R, Result> || std::same_as<R, std::vector<Result>> || std::same_as<R, Tuning>;
-
-namespace detail {
+concept PointResults =
+    std::same_as<R, Result> || std::same_as<R, std::vector<Result>> || std::same_as<R, Tuning>;
 
 inline bool contains_pattern(std::string_view text, std::string_view pattern) {
   for (const std::string_view part : split(pattern, "*")) {
@@ -84,7 +85,7 @@ class Sweep {
 
   /// `function` takes a Point. An exception from it fails that point alone.
   template <std::invocable<const Point&> F>
-    requires Results<std::invoke_result_t<F, const Point&>>
+    requires detail::PointResults<std::invoke_result_t<F, const Point&>>
   void add(std::string name, std::vector<Axis> axes, F function) {
     add_erased(std::move(name), std::move(axes),
                [function = std::move(function)](const Point& point, const Result& header) mutable {
@@ -95,7 +96,7 @@ class Sweep {
   /// With the axis "dtype" too: `add<float, double>(name, axes, []<class T>(const Point&) {...})`.
   template <Element T, Element... More, class F>
     requires requires(F function, const Point& point) {
-      { function.template operator()<T>(point) } -> Results;
+      { function.template operator()<T>(point) } -> detail::PointResults;
     }
   void add(std::string name, std::vector<Axis> axes, F function) {
     axes.insert(axes.begin(), Axis::dtypes({dtype_of<T>, dtype_of<More>...}));
@@ -123,7 +124,8 @@ class Sweep {
   [[nodiscard]] std::vector<Result> run(const SweepOptions& options = {}) const {
     const std::vector<detail::Case> all = cases(options);
     return detail::run_cases(all, options.benchmark.measure.stop, [&](std::size_t number) {
-      if (options.on_progress) options.on_progress(number, all.size(), all[number].header.id);
+      if (options.on_point)
+        options.on_point(static_cast<Index>(number), std::ssize(all), all[number].header.id);
     });
   }
 

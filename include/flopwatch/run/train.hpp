@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -11,42 +10,16 @@
 #include "flopwatch/harness/roof_share.hpp"
 #include "flopwatch/probes/contention.hpp"
 #include "flopwatch/probes/roofs.hpp"
-#include "flopwatch/report/scaling.hpp"
 #include "flopwatch/run/crew_energy.hpp"
 #include "flopwatch/run/crew_result.hpp"
 #include "flopwatch/run/describe.hpp"
-#include "flopwatch/run/given_input.hpp"
+#include "flopwatch/run/one_rank_baseline.hpp"
+#include "flopwatch/run/run_request.hpp"
 #include "flopwatch/run/step_loop.hpp"
 
 namespace flopwatch {
 
 namespace detail {
-
-inline Index batch_of(const Network& network, Mode mode, const RunOptions& options) {
-  if (options.tensors.input != nullptr)
-    return given_batch(network, *options.tensors.input, options.batch, options.ranks.size());
-  const Index usual = usual_batch(network, mode);
-  const std::optional<Table> table = own_table(options);
-  return options.batch.value_or(table ? std::min(usual, table->rows) : usual);
-}
-
-inline Settings run_settings(const Network& network, Mode mode, const RunOptions& options) {
-  Settings settings = network.options().settings;
-  if (options.ranks.size() > 1) settings["ranks"] = concat(options.ranks.size());
-  if (!options.fuse) settings["fuse"] = "false";
-  if (mode != Mode::training) return settings;
-  const Optimizer& optimizer = options.optimizer;
-  if (optimizer.kind != OptimizerKind::sgd) settings["optimizer"] = enum_name(optimizer.kind);
-  if (optimizer.momentum != 0) settings["momentum"] = concat(optimizer.momentum);
-  if (optimizer.weight_decay && *optimizer.weight_decay != usual_weight_decay(optimizer.kind))
-    settings["weight_decay"] = concat(*optimizer.weight_decay);
-  const LossScaling& scaling = options.loss_scale;
-  if (scaling.enabled) settings["loss_scale"] = *scaling.enabled ? "dynamic" : "none";
-  if (scaling.fixed) settings["loss_scale"] = concat(*scaling.fixed);
-  if (options.table) settings["rows"] = concat(options.table->rows);
-  if (options.table && options.table->full_batch) settings["full_batch"] = "true";
-  return settings;
-}
 
 class ModelRun {
  public:
@@ -188,15 +161,15 @@ class ModelRun {
     }
     join_result(result_, crew_, device_.info(), "data", steps.busy_seconds);
     if (!crew_.is_alone() && options_->one_rank_baseline && !stop_agreed(ranks(), options_->stop))
-      add_baseline(*work, steps);
+      add_one_rank_baseline(result_, device_, crew_, *work, steps, *options_,
+                            [this](Progress progress) { report(progress); });
   }
 
   Steps time(StepLoop& loop, const ModelCore& model, const PreparedSteps& work) {
     loop.warm_up();
     const ContentionWatch contention;
-    const FloatFlags flags;
     Steps steps = loop.timed();
-    add_float_warnings(result_, FloatFlags::trouble());
+    add_float_warnings(result_, steps.trouble);
     std::vector<std::string> disturbed;
     contention.add_warning(disturbed);
     if (mode_ == Mode::training && model.scales_loss()) add_skipped(steps, model.loss_scale());
@@ -224,38 +197,6 @@ class ModelRun {
     if (!result_.energy || !work.trains() || is_finite(mean_of(ranks(), work.loss()))) return;
     result_.energy.reset();  // Arithmetic on NaN draws less.
     result_.energy_reason = "the loss did not stay finite while the power was read; lower the learning rate";
-  }
-
-  /// Rank 0 makes the same steps with no exchange, while the others sleep. Its weights then part from theirs.
-  void add_baseline(PreparedSteps& work, const Steps& timed) {
-    RunOptions alone{.steps = std::min<Index>(std::ssize(timed.seconds), 20),
-                     .warmup = 0,
-                     .max_seconds = std::clamp(timed.wall_seconds / 2, 1e-9, 60.0),
-                     .stop = options_->stop,
-                     .loss_scale = options_->loss_scale};
-    double rate = 0;
-    std::atomic<double>& quiet_seconds = RanksParts(ranks()).group->quiet_seconds;
-    quiet_seconds = 2 * (alone.max_seconds.value_or(0) + result_.seconds.median);
-    together(ranks(), [&] {
-      if (ranks().rank() != 0) return;
-      report({Stage::timing_alone, 0, 1, alone.max_seconds});
-      crew_.link()->cut();
-      try {
-        const Steps steps = StepLoop(device_, work, alone, nullptr).timed();
-        if (!steps.seconds.empty())
-          rate = static_cast<double>(work.items()) / ranks().size() / median(steps.seconds);
-      } catch (const Error& error) {
-        if (error.kind() != ErrorKind::failed_check) throw;
-      }
-    });
-    rate = highest_of(ranks(), rate);
-    quiet_seconds = 0;
-    if (rate > 0) {
-      set_efficiency(result_, rate);
-    } else if (!stop_agreed(ranks(), options_->stop)) {
-      result_.warnings.emplace_back(
-          "there is no scaling efficiency, since rank 0's numbers did not stay finite alone");
-    }
   }
 
   void add_profile(Plan& plan) {

@@ -77,23 +77,23 @@ class BertBuilder {
   }
   [[nodiscard]] double rate() const { return options_.dropout.value_or(usual_dropout); }
 
-  Node ids(const std::string& name, Index count, Usual usual) {
+  Node ids(const std::string& name, Index count, InputFill fill) {
     return net_.input(
-        {{options_.sequence_length}, name, DType::i32, {0, static_cast<double>(count - 1)}, usual});
+        {{options_.sequence_length}, name, DType::i32, {0, static_cast<double>(count - 1)}, fill});
   }
 
   void add_embeddings() {
     const std::string at = pick("distilbert", "bert") + ".embeddings.";
     x_ = net_.add(at + "word_embeddings", layers::Embedding{size_.vocabulary, size_.width, 0},
-                  ids("input", size_.vocabulary, Usual::random));
-    mask_ = ids("attention_mask", 2, Usual::highest);
-    const auto add = [&](const std::string& name, Index count, Usual usual) {
+                  ids("input", size_.vocabulary, InputFill::random));
+    mask_ = ids("attention_mask", 2, InputFill::highest);
+    const auto add = [&](const std::string& name, Index count, InputFill fill) {
       const Node rows = net_.add(at + name + "_embeddings", layers::Embedding{count, size_.width},
-                                 ids(name + "_ids", count, usual));
+                                 ids(name + "_ids", count, fill));
       x_ = net_.add(at + name + "_add", layers::Add{}, {x_, rows});
     };
-    if (!size_.distilled) add("token_type", 2, Usual::lowest);
-    add("position", size_.positions, Usual::counting);
+    if (!size_.distilled) add("token_type", 2, InputFill::lowest);
+    add("position", size_.positions, InputFill::counting);
     x_ = net_.add(at + "dropout", layers::Dropout{rate()}, net_.add(at + "LayerNorm", norm, x_));
   }
 
