@@ -3,6 +3,8 @@
 // The ways to get a sensor.
 
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -45,7 +47,7 @@ template <class Backend, class = typename Backend::Event>
   return detail::device_sensor(info.backend, info.pci_address);
 }
 
-/// `read` is called on another thread, and may throw.
+/// `read` is called on other threads, one at a time, and may throw.
 [[nodiscard]] inline Sensor make_sensor(std::function<SensorReading()> read, SensorOptions options = {}) {
   if (!read) detail::bad_input("the sensor has no function to read it");
   const auto require = [](const char* name, double seconds, double least) {
@@ -55,8 +57,12 @@ template <class Backend, class = typename Backend::Event>
   require("period_seconds", options.period_seconds, 0.001);
   require("window_seconds", options.window_seconds, 0.1);
   require("lag_seconds", options.lag_seconds, 0);
-  return detail::sensor_from(
-      {std::move(options), [read = std::move(read)](bool /*conditions*/) { return read(); }});
+  // Each meter on the sensor reads it from a thread of its own.
+  auto in_turn = [read = std::move(read), turn = std::make_shared<std::mutex>()](bool /*conditions*/) {
+    const std::lock_guard<std::mutex> lock(*turn);
+    return read();
+  };
+  return detail::sensor_from({std::move(options), std::move(in_turn)});
 }
 
 /// The same for a function that gives watts.
