@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(flopwatch VERSION 0.1.0 DESCRIPTION "Measures deep-learning throughput" LANGUAGES CXX)
+file(STRINGS include/flopwatch/core/version.hpp flopwatch_version REGEX "^#define FLOPWATCH_VERSION_")
+list(TRANSFORM flopwatch_version REPLACE "[^0-9]" "")
+list(JOIN flopwatch_version . flopwatch_version)
+project(flopwatch VERSION ${flopwatch_version} DESCRIPTION "Measures deep-learning throughput" LANGUAGES CXX)
 
 set(FLOPWATCH_ONEDNN AUTO CACHE STRING "Use oneDNN: ON, OFF, or AUTO for where it is found")
 set(FLOPWATCH_CUDA AUTO CACHE STRING "The CUDA backend: ON, OFF, or AUTO for where the CUDA language is enabled")
@@ -16,6 +19,7 @@ include(cmake/FindDependencies.cmake)
 if(NOT PROJECT_IS_TOP_LEVEL)
   flopwatch_find_dependencies()
   include(cmake/LibraryTargets.cmake)
+  flopwatch_report_absent_components()
   return()
 endif()
 

@@ -43,26 +43,26 @@ struct Speedup {
 class Passes : public detail::Matcher<Check> {
  public:
   [[nodiscard]] bool match(const Check& check) const override { return check.passed; }
-  [[nodiscard]] std::string describe() const override { return "passes its check against float64"; }
+  [[nodiscard]] std::string describe() const override { return "should pass its check against float64"; }
 };
 
 /// For a Comparison, or a Result with a baseline. It fails if the candidate is shown to take longer by more
-/// than `tolerance`, and if there is no interval to tell by. So noise alone seldom fails it.
+/// than `margin`, and if there is no interval to tell by. So noise alone seldom fails it.
 class NotSlower : public detail::Matcher<detail::Speedup> {
  public:
-  explicit NotSlower(double tolerance = 0.005) : tolerance_(tolerance) {
-    detail::require_amount("the tolerance", tolerance);
+  explicit NotSlower(double margin = 0.005) : margin_(margin) {
+    detail::require_amount("the margin", margin);
   }
 
   [[nodiscard]] bool match(const detail::Speedup& speedup) const override {
-    return speedup.ratio.high && *speedup.ratio.high * (1 + tolerance_) >= 1;
+    return speedup.ratio.high && *speedup.ratio.high * (1 + margin_) >= 1;
   }
   [[nodiscard]] std::string describe() const override {
-    return "is at most " + detail::format_percent(tolerance_, 1) + " slower than its baseline";
+    return "should be at most " + detail::format_percent(margin_, 1) + " slower than its baseline";
   }
 
  private:
-  double tolerance_;
+  double margin_;
 };
 
 /// `CHECK_THAT(result, fw::ReachesRoof(0.5))`. A result without a roofline fails.
@@ -76,7 +76,7 @@ class ReachesRoof : public detail::Matcher<Result> {
     return result.roofline && result.roofline->fraction >= share_;
   }
   [[nodiscard]] std::string describe() const override {
-    return "reaches " + detail::format_percent(share_) + " of its roof";
+    return "should reach " + detail::format_percent(share_) + " of its roof";
   }
 
  private:

@@ -8,9 +8,17 @@
 namespace flopwatch::test {
 
 inline Machine full_machine() {
-  return {
-      "a CPU", "avx2",     4, 1 << 30, "an OS", "gcc 12", {{"Eigen", "3.4.0"}}, {{"OMP_NUM_THREADS", "2"}},
-      "-O2",   "optimized"};
+  return {"a CPU",
+          "avx2",
+          4,
+          1 << 30,
+          "an OS",
+          "gcc 12",
+          {{"Eigen", "3.4.0"}},
+          {{"OMP_NUM_THREADS", "2"}},
+          "-O2",
+          "optimized",
+          "0.1.0"};
 }
 
 /// No member has its default.

@@ -73,7 +73,7 @@ TEST_CASE("the sensor is read before the work for idle power, and after the timi
   CHECK(result.energy.value().idle_watts.value() == Approx(20));
   CHECK(result.energy.value().watts == Approx(200));
   CHECK(result.energy.value().source == "fake");
-  CHECK_THAT(text_of(result), ContainsSubstring("J at 200 W"));
+  CHECK_THAT(text_of(result), ContainsSubstring("J each at 200 W"));
 }
 
 TEST_CASE("a sensor that fails leaves the timing, and a reason") {

@@ -26,10 +26,26 @@ TEST_CASE("a median beyond the threshold is a regression") {
   CHECK(outcome(timed(0), timed(1)) == Outcome::slower);
   CHECK(between({timed(1)}, {timed(1.3)}, {.threshold = 0.5}).regressions() == 0);
   CHECK(diff_table(between({timed(1, "a|b")}, {timed(1.25, "a|b")})) ==
-        "id      old     new  change  outcome\na|b  1.00 s  1.25 s  +25.0%  SLOWER\n1 regression in 1 "
+        "id      old     new  time change  outcome\na|b  1.00 s  1.25 s       +25.0%  SLOWER\n1 regression "
+        "in 1 "
         "result, at a threshold of 5.0%\n");
   CHECK_THAT(diff_markdown(between({timed(1, "a|b")}, {})),
              ContainsSubstring("| a\\|b | 1.00 s | VANISHED |"));
+}
+
+TEST_CASE("results of two machines are paired across their thread counts, where that is clear") {
+  const auto on = [](int threads, double seconds) {
+    return Result{
+        .id = detail::concat("a/threads=", threads, "/b"), .threads = threads, .seconds = {seconds}};
+  };
+  const Diff paired = between({on(2, 4)}, {on(16, 1)});
+  REQUIRE(paired.changes.size() == 1);
+  CHECK(paired.changes[0].ratio.median == 0.25);
+  CHECK_THAT(paired.warnings.at(0), ContainsSubstring("threads differs: '2' before, '16' now"));
+  CHECK(between({on(2, 4)}, {on(16, 1)}, {.across_threads = false}).changes.at(0).outcome ==
+        Outcome::vanished);
+  CHECK(between({on(1, 8), on(2, 4)}, {on(1, 8)}).changes.at(1).outcome == Outcome::vanished);
+  CHECK(between({on(2, 4)}, {on(8, 2), on(16, 1)}).changes.at(0).outcome == Outcome::vanished);
 }
 
 TEST_CASE("a result that vanished, failed or is newly skipped is a regression") {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -142,6 +143,10 @@ TEST_CASE("tune ranks the right candidates, and measures the winner afresh") {
   CHECK(tuning.best.implementation == "quick");
   CHECK_THAT(tuning.best.id, EndsWith("/tuned"));
   CHECK(tuning.best.versus.value().baseline == "library");
+  std::ostringstream text;
+  text << tuning;
+  CHECK_THAT(text.str(), StartsWith("matmul 5x6x7, quick: ") && ContainsSubstring("\nmatmul 5x6x7, slow: ") &&
+                             ContainsSubstring("\nmatmul 5x6x7, tuned: quick: "));
 
   CHECK(tune<float>(device, op, {{"wrong", wrong}}, brief()).best.status == Status::failed);
   CHECK_THAT(refusal([&] { return tune<float>(device, op, {{"a", right}, {"a", wrong}}); }),

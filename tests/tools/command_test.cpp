@@ -41,6 +41,9 @@ TEST_CASE("info shows the machine and the backend") {
   const Json file = Json::parse(run("info --json -").out);
   CHECK(file.at("machine").at("cpus") >= 1);
   CHECK(file.at("results").empty());
+  const std::string version = file.at("machine").at("flopwatch");
+  CHECK_THAT(version, Matches(R"(\d+\.\d+\.\d+)"));
+  CHECK(text_of("--version") == "flopwatch " + version + '\n');
 }
 
 TEST_CASE("list and describe count without timing") {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flopwatch/cli/parsing.hpp"
+#include "flopwatch/probes/machine.hpp"
 #include "request.hpp"
 #include "tf_flags.hpp"
 
@@ -293,6 +294,7 @@ std::optional<Request> parse_arguments(int count, const char* const* arguments) 
   CLI::App app("Measures deep-learning throughput. With no command it gives a tour of about a minute.",
                "flopwatch");
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", "flopwatch " + detail::version_text(), "Show the version");
   add_common(app, request);
   add_verb(app, request, "info", "Show the machine, the backend and its roofs");
   add_verb(app, request, "list", "Show the built-in models");

@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L && (!defined(_MSVC_LANG) || _MSVC_LANG < 202002L)
+#error "Only measure.hpp and energy.hpp of flopwatch compile as C++17. Pass -std=c++20."
+#endif
+
 #include <array>
 #include <concepts>
 #include <cstddef>

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/core/version.hpp"  // Here, so that every header gives it.
 
 namespace flopwatch {
 

@@ -20,6 +20,7 @@ struct Machine {
   std::map<std::string, std::string> environment{};  ///< The variables that change speed, where set.
   std::string compiler_flags{};  ///< Those that change the code, where CMake has passed them on.
   std::string build{};           ///< What the compiler says of them: "optimized NDEBUG avx2 fma openmp".
+  std::string flopwatch{};       ///< The version that ran.
 };
 
 }  // namespace flopwatch

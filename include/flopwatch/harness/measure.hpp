@@ -24,14 +24,25 @@ namespace flopwatch {
 
 namespace detail {
 
+/// A call this short has not left its core. The limits are several times those of any core, matrix units
+/// included.
+inline bool is_beyond_a_core(const Work& work, double seconds) {
+  return seconds < 100e-9 &&
+         (work.flops.value_or(0) > 3e13 * seconds || work.bytes.value_or(0) > 3e12 * seconds);
+}
+
 /// Fills in the rates and the warnings that follow from the result's timing.
 inline void judge_timing(Result& result, const Sampler& sampler, const Work& work) {
   const std::int64_t calls = result.seconds.calls_per_sample;
-  if (result.seconds.median > sampler.floor_seconds(calls)) {
+  if (result.seconds.median <= sampler.floor_seconds(calls)) {
+    add_warning(result.warnings, {"the body ", removal_advice(sampler, calls)});
+  } else if (is_beyond_a_core(work, result.seconds.median)) {
+    add_warning(result.warnings,
+                {"the body is too quick to have done its work; if it gives a lazy expression, as Eigen's "
+                 "are, assign that or call eval()"});
+  } else {
     set_rates(result, work);
     add_timing_warnings(result.warnings, result.seconds);
-  } else {
-    add_warning(result.warnings, {"the body ", removal_advice(sampler, calls)});
   }
 }
 

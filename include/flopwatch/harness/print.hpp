@@ -92,7 +92,7 @@ inline void append_figures(std::string& line, const Result& result) {
     append_all(line, {", ", format_percent(result.roofline->fraction), " of the ",
                       roof_name(*result.roofline), " roof"});
   if (result.energy) {
-    append_figure(line, ", ", result.energy->joules, with_prefix, "J");
+    append_figure(line, ", ", result.energy->joules, with_prefix, "J each");
     append_figure(line, result.energy->assumed ? " at an assumed " : " at ", result.energy->watts,
                   with_prefix, "W");
   }

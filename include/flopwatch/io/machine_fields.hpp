@@ -29,6 +29,7 @@ inline std::vector<std::pair<std::string, std::string>> machine_fields(const Mac
           {"compiler", machine.compiler},
           {"compiler_flags", machine.compiler_flags},
           {"build", machine.build},
+          {"flopwatch", machine.flopwatch},
           {"libraries", pairs_text(machine.libraries)},
           {"environment", pairs_text(machine.environment)}};
 }

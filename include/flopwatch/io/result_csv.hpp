@@ -93,7 +93,7 @@ inline CsvRow csv_row(const Machine& machine, const Result& result) {
   row.add("p99_seconds", result.seconds.p99);
   row.add("max_seconds", result.seconds.max);
   row.add("end_to_end_seconds", result.end_to_end_seconds);
-  row.add("samples", result.laps.value_or(std::ssize(result.seconds.samples)));
+  row.add("sample_count", result.laps.value_or(std::ssize(result.seconds.samples)));
   row.add("stopped", result.seconds.stopped);
   row.add("item_unit", result.item_unit);
   row.add("items_per_second", result.items_per_second);

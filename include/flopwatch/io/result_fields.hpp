@@ -45,6 +45,7 @@ void visit_fields(MaybeConst<Machine> auto& machine, Visitor& field) {
   field("compiler", machine.compiler);
   field("compiler_flags", machine.compiler_flags);
   field("build", machine.build);
+  field("flopwatch", machine.flopwatch);
   field("libraries", machine.libraries);
   field("environment", machine.environment);
 }

@@ -11,6 +11,7 @@
 #include "flopwatch/core/machine.hpp"
 #include "flopwatch/core/system.hpp"
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/core/version.hpp"
 
 namespace flopwatch {
 
@@ -110,8 +111,13 @@ inline std::map<std::string, std::string> speed_environment() {
   return variables;
 }
 
+inline std::string version_text() {
+  return concat(FLOPWATCH_VERSION_MAJOR, '.', FLOPWATCH_VERSION_MINOR, '.', FLOPWATCH_VERSION_PATCH);
+}
+
 inline Machine probe_machine_at(std::string_view root) {
   Machine machine;
+  machine.flopwatch = version_text();
   machine.cpu = cpu_name(root);
   machine.instruction_sets = kernel_instruction_sets(cpu_features(root));
   machine.cpus = usable_cpus(root);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -64,6 +65,9 @@ struct Diff {
 
 struct DiffOptions {
   double threshold = 0.05;  ///< A median that is longer by more than this share is a regression.
+  /// Pairs results whose ids differ only in the thread count, as those of two machines do, if neither has a
+  /// closer match.
+  bool across_threads = true;
 };
 
 namespace detail {
@@ -84,6 +88,38 @@ inline std::map<std::string_view, const Result*> by_id(std::span<const Result> r
                 " twice; give each benchmark a name of its own");
   }
   return all;
+}
+
+inline std::string id_without_threads(const Result& result) {
+  const std::string part = concat("/threads=", result.threads.value_or(0));
+  std::string id = result.id;
+  if (const std::size_t at = id.rfind(part); at != std::string::npos) id.erase(at, part.size());
+  return id;
+}
+
+/// The new results, by the ids of the old ones that they stand for.
+inline std::map<std::string_view, const Result*> matches_of(std::span<const Result> old_results,
+                                                            std::span<const Result> new_results,
+                                                            bool across_threads) {
+  const auto before = by_id(old_results, "old");
+  const auto after = by_id(new_results, "new");
+  std::map<std::string_view, const Result*> matches;
+  std::map<std::string, std::pair<std::vector<const Result*>, std::vector<const Result*>>> unmatched;
+  for (const auto& [id, result] : before) {
+    if (!after.contains(id)) unmatched[id_without_threads(*result)].first.push_back(result);
+  }
+  for (const auto& [id, result] : after) {
+    if (before.contains(id)) {
+      matches[id] = result;
+    } else {
+      unmatched[id_without_threads(*result)].second.push_back(result);
+    }
+  }
+  for (const auto& [id, sides] : unmatched) {
+    if (across_threads && sides.first.size() == 1 && sides.second.size() == 1)
+      matches[sides.first[0]->id] = sides.second[0];
+  }
+  return matches;
 }
 
 /// Either may be null.
@@ -161,7 +197,7 @@ inline std::string ratio_cell(double ratio) {
 }
 
 inline TextTable table_of(const Diff& diff) {
-  TextTable table({"id", ">old", ">new", ">change", ">interval", ">pairs", "outcome", "reason"});
+  TextTable table({"id", ">old", ">new", ">time change", ">interval", ">pairs", "outcome", "reason"});
   const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
   for (const Change& change : diff.changes) {
     const Ratio& ratio = change.ratio;
@@ -188,8 +224,8 @@ inline std::string summary_of(const Diff& diff) {
                                        const DiffOptions& options = {}) {
   detail::require_amount("the threshold", options.threshold);
   if (old_results.empty()) detail::bad_input("there are no old results, so nothing could regress");
-  const auto before = detail::by_id(old_results, "old");
-  const auto after = detail::by_id(new_results, "new");
+  const auto matches = detail::matches_of(old_results, new_results, options.across_threads);
+  std::set<const Result*> matched;
   Diff diff{.threshold = options.threshold};
   const auto old_fields = detail::machine_fields(old_machine);
   const auto new_fields = detail::machine_fields(new_machine);
@@ -197,13 +233,14 @@ inline std::string summary_of(const Diff& diff) {
     detail::warn_if_different(diff.warnings, "the machine's " + old_fields[i].first, old_fields[i].second,
                               new_fields[i].second);
   for (const Result& result : old_results) {
-    const Result* const now = after.contains(result.id) ? after.at(result.id) : nullptr;
+    const Result* const now = matches.contains(result.id) ? matches.at(result.id) : nullptr;
+    matched.insert(now);
     const Change& change = diff.changes.emplace_back(detail::change_between(&result, now, options.threshold));
     if (now != nullptr && change.old_seconds && change.new_seconds)
       detail::warn_of_settings(diff.warnings, result, *now);
   }
   for (const Result& result : new_results) {
-    if (!before.contains(result.id))
+    if (!matched.contains(&result))
       diff.changes.push_back(detail::change_between(nullptr, &result, options.threshold));
   }
   return diff;

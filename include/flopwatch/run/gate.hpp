@@ -135,7 +135,7 @@ class Gate {
     const ResultFile before = launch_old({});
     const ResultFile after = launch_new({}, why);
     diff_ = diff_results(before.machine, before.results, why.empty() ? after.machine : before.machine,
-                         after.results, {options_->threshold});
+                         after.results, {.threshold = options_->threshold, .across_threads = false});
     if (!why.empty()) diff_.warnings.push_back(why);
     for (std::size_t i = 0; i < diff_.changes.size(); ++i) {
       const Change& change = diff_.changes[i];

@@ -149,7 +149,10 @@ inline Tuning tune_own(const AnyBackend& device, const Op& given, const std::vec
 
   Tuning tuning;
   if (options.measure.once) {
-    for (const Choice& choice : choices) tuning.ranking.push_back(time_own(bench, choice, options));
+    for (const Choice& choice : choices) {
+      tuning.ranking.push_back(time_own(bench, choice, options));
+      tuning.ranking.back().name += ", " + choice.kernel.name;
+    }
     tuning.best = tuning.ranking.front();
     return tuning;
   }
@@ -164,6 +167,8 @@ inline Tuning tune_own(const AnyBackend& device, const Op& given, const std::vec
       first.status == Status::ok ? time_own(bench, choice_called(first.implementation), options) : first;
   // Another candidate may win the next run, and the id must stay.
   tuning.best.id.replace(tuning.best.id.size() - first.implementation.size(), std::string::npos, "tuned");
+  tuning.best.name += ", tuned: " + first.implementation;
+  for (Result& result : tuning.ranking) result.name += ", " + result.implementation;
   return tuning;
 }
 

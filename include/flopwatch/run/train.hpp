@@ -244,6 +244,12 @@ class ModelRun {
     const bool emulated = std::ranges::count(device_.info().emulated, dtype_) > 0;
     set_roofline(result_, {flops, passes_ * weights, weights, passes_ * weights},
                  roofs_of(device_, emulated ? DType::f32 : dtype_, options_->math));
+    const std::optional<double> roof = result_.roofline ? result_.roofline->flops_per_second : std::nullopt;
+    if (roof && result_.flops_per_second > roof && flops < result_.flops) {
+      add_warning(result_.warnings,
+                  {"the rate passes the roof, since ", format_percent(1 - (flops / *result_.flops)),
+                   " of the FLOPs counted are taps on padding or saved by the kernels' algorithms"});
+    }
   }
 
   void set_timing(const Steps& steps, Index items) {

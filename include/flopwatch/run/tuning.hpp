@@ -1,8 +1,10 @@
 #pragma once
 
+#include <ostream>
 #include <vector>
 
 #include "flopwatch/core/result.hpp"
+#include "flopwatch/harness/print.hpp"
 
 namespace flopwatch {
 
@@ -14,5 +16,11 @@ struct Tuning {
   std::vector<Result>
       ranking{};  ///< Fastest first, and last those that failed. `implementation` is each one's name.
 };
+
+/// A line for each candidate, then one for the winner, with no newline at the end.
+inline std::ostream& operator<<(std::ostream& stream, const Tuning& tuning) {
+  for (const Result& result : tuning.ranking) stream << result << '\n';
+  return stream << tuning.best;
+}
 
 }  // namespace flopwatch

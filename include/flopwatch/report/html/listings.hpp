@@ -77,7 +77,7 @@ function machinesContent(results) {
     const fields = [
       ['devices', devices.join(', ')], ['CPUs', machine.cpu && `${machine.cpus}`], ['instructions', machine.instruction_sets],
       ['memory', positive(machine.memory_bytes) && units.bytes.text(machine.memory_bytes)], ['system', machine.os],
-      ['compiler', joined([machine.compiler, machine.compiler_flags], ' ')], ['build', machine.build],
+      ['compiler', joined([machine.compiler, machine.compiler_flags], ' ')], ['build', machine.build], ['flopwatch', machine.flopwatch],
       ['libraries', pairs(machine.libraries, ' ')], ['environment', pairs(machine.environment, '=')],
       ['files', alike.some(file => file.name || data.files.length > 1) && alike.map(file => file.title).join(', ')]];
     return element('div', {class: machines.length > 1 ? 'card half' : 'card'}, element('h3', {}, machine.cpu ?? 'Not recorded'),
