@@ -25,6 +25,7 @@ target_compile_definitions(flopwatch_tests PRIVATE
   "FLOPWATCH_COMMAND=\"$<TARGET_FILE:flopwatch_command>\""
   "FLOPWATCH_COMMAND_HAS_MPI=$<IN_LIST:flopwatch/launch/mpi.cpp,$<TARGET_PROPERTY:flopwatch_command,SOURCES>>"
   "FLOPWATCH_SWEEP=\"$<TARGET_FILE:example_sweep>\""
+  "FLOPWATCH_RELEASES=\"${CMAKE_CURRENT_SOURCE_DIR}/compatibility\""
   "FLOPWATCH_SCHEMA=\"${PROJECT_SOURCE_DIR}/docs/results.schema.json\"")
 add_dependencies(flopwatch_tests flopwatch_command example_sweep)
 
@@ -81,6 +82,8 @@ if(TARGET flopwatch::mpi)
 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1;\
 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe;LSAN_OPTIONS=detect_leaks=0")
 endif()
+
+add_subdirectory(compatibility)
 
 # These change something for the whole process, such as operator new.
 flopwatch_glob(standalone GLOB standalone/*.cpp)
