@@ -47,4 +47,18 @@ TEST_CASE("integers, extremes and nothing at all are finite") {
   CHECK(!detail::is_finite(std::nan("")));
 }
 
+TEST_CASE("NaN and infinity are made and told apart as the standard library does it") {
+  using Limits = std::numeric_limits<double>;
+  CHECK(std::isnan(detail::not_a_number()));
+  CHECK(detail::positive_infinity() == Limits::infinity());
+  for (const double size :
+       {0.0, Limits::max(), Limits::infinity(), Limits::quiet_NaN(), Limits::signaling_NaN()}) {
+    for (const double value : {size, -size}) {
+      CAPTURE(value);
+      CHECK(detail::is_nan(value) == std::isnan(value));
+      CHECK(detail::is_finite(value) == std::isfinite(value));
+    }
+  }
+}
+
 }  // namespace flopwatch::test::finite

@@ -64,6 +64,7 @@ TEST_CASE("a version 2 quota limits the CPUs") {
   CHECK(host.cpus() == cpus);
 }
 
+#if !defined(_WIN32)  // There, no folder has a colon in its name.
 TEST_CASE("the tightest of nested quotas and the affinity mask wins") {
   const Host host("0::/pods/a:b/job\n", unified_mount);
   host.write("cg/pods/cpu.max", "800000 100000\n");
@@ -73,6 +74,7 @@ TEST_CASE("the tightest of nested quotas and the affinity mask wins") {
   CHECK(host.cpus() == 3);
   CHECK(detail::usable_cpus(host.path().string(), 2) == 2);
 }
+#endif
 
 TEST_CASE("a version 1 quota is found in every view of the hierarchy") {
   const auto [group, mounted, folder] = GENERATE(table<std::string, std::string, std::string>({
@@ -242,6 +244,12 @@ TEST_CASE("free memory follows the resource limits") {
   CHECK(host.free() == 10);
   CHECK(::setrlimit(resource, &before) == 0);
 }
+
+#if defined(__x86_64__)
+TEST_CASE("the processor gives itself the name that the kernel shows") {
+  CHECK(detail::cpu_brand() == detail::cpu_name());
+}
+#endif
 
 TEST_CASE("the probes of this machine agree with each other") {
   CHECK(detail::usable_cpus() >= 1);

@@ -289,6 +289,7 @@ TEST_CASE("a model is named after its folder, by whichever path it is reached") 
     CHECK(read_llama(scratch / path).name == "tiny.v2");
   }
 
+#if !defined(_WIN32)  // MinGW's library makes no symbolic links.
   const fs::path cache = scratch / "models--owner--Tiny-1B";
   const fs::path snapshot = cache / "snapshots" / "12fd25";
   fs::create_directories(snapshot);
@@ -300,6 +301,7 @@ TEST_CASE("a model is named after its folder, by whichever path it is reached") 
   CHECK_THAT(refusal_of(cache), ContainsSubstring("under its snapshots/"));
   fs::remove(cache / "blobs" / "model.safetensors");
   CHECK_THAT(refusal_of(snapshot), ContainsSubstring("model.safetensors': No such file"));
+#endif
 }
 
 TEST_CASE("a folder that holds no checkpoint is refused with advice") {

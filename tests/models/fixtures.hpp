@@ -87,6 +87,16 @@ inline void check_slopes(std::span<double> values, const Numbers& gradient,
   }
 }
 
+/// Runs `plan` with what `weights` hold at the time of the call. All three must outlive it.
+inline std::function<double()> loss_with(Model<AnyBackend, double>& model, Plan& plan,
+                                         const NamedTensors& weights) {
+  return [&] {
+    model.load(weights);
+    plan.run();
+    return plan.loss();
+  };
+}
+
 /// A layer description made of a function.
 struct AnyLayer {
   std::function<Value(Lowering&, const Values&)> lower;

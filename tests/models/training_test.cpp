@@ -17,11 +17,7 @@ TEST_CASE("a network's gradients agree with finite differences of its loss") {
   Model<AnyBackend, double> model(device, small_resnet(loss), {.fuse = fuse});
   Plan plan = model.plan(Mode::training, 3);
   NamedTensors weights = shaken(model.weights());
-  const auto objective = [&] {
-    model.load(weights);
-    plan.run();
-    return plan.loss();
-  };
+  const auto objective = loss_with(model, plan, weights);
   objective();
   const NamedTensors gradients = model.gradients();
   REQUIRE(gradients.size() == 12);
@@ -38,11 +34,7 @@ TEST_CASE("the gradients of random networks agree with finite differences") {
     Model<AnyBackend, double> model(device, random_network(seed));
     Plan plan = model.plan(Mode::training, 2);
     NamedTensors weights = shaken(model.weights());
-    const auto objective = [&] {
-      model.load(weights);
-      plan.run();
-      return plan.loss();
-    };
+    const auto objective = loss_with(model, plan, weights);
     objective();
     // The first layer's gradient has passed through all of the others.
     check_slopes(weights.at("first.weight").elements<double>(), numbers(model.gradients().at("first.weight")),

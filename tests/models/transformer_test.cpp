@@ -30,11 +30,7 @@ TEST_CASE("BERT's gradients agree with finite differences, with padding") {
   plan.set("input", HostTensor({2, 5}, Ids{3, 3, 1, 0, 0, 10, 2, 3, 4, 5}));
   plan.set("attention_mask", HostTensor({2, 5}, Ids{1, 1, 1, 0, 0, 1, 1, 1, 1, 1}));
   NamedTensors weights = shaken(model.weights());
-  const auto objective = [&] {
-    model.load(weights);
-    plan.run();
-    return plan.loss();
-  };
+  const auto objective = loss_with(model, plan, weights);
   objective();
   for (const auto& [name, gradient] : model.gradients()) {
     INFO(name);

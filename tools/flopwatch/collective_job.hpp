@@ -68,8 +68,10 @@ inline int run_collectives(const Request& request, const std::atomic<bool>& stop
                                     request.flags.seed, &stop};
     for (const Collective collective : collectives) {
       for (const Index bytes : sizes) {
+        const Result header{
+            .name = detail::concat(detail::enum_name(collective), ' ', detail::format_bytes(bytes))};
         cases.push_back(
-            {{.name = detail::concat(detail::enum_name(collective), ' ', detail::format_bytes(bytes))},
+            {header,
              [=] { return std::vector{benchmark_collective(device, ranks, collective, bytes, options)}; }});
       }
     }

@@ -42,9 +42,9 @@ class ReplayJob {
         !request_->list || !request_->backend.empty() || request_->device != 0 || !request_->threads.empty();
     const std::vector<AnyBackend> devices =
         needs_device ? make_devices(*request_) : std::vector<AnyBackend>{};
-    const std::vector<BenchmarkOptions> by_cache = detail::options_from(
-        request_->flags,
-        {.measure = {.min_samples = 6}, .energy = detail::energy_from(request_->flags.energy)}, *stop_);
+    BenchmarkOptions usual{.measure = {.min_samples = 6}};
+    usual.energy = detail::energy_from(request_->flags.energy);
+    const std::vector<BenchmarkOptions> by_cache = detail::options_from(request_->flags, usual, *stop_);
     for (const std::string& file : request_->subjects)
       file == "-" ? workload_.read(std::cin, "standard input", stop_) : workload_.read(file, stop_);
     if (request_->list) {

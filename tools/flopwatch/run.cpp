@@ -145,8 +145,9 @@ class Job {
 
   void add_op_cases(const AnyBackend& device, Precision precision) {
     const std::string& verb = request_->verb;
-    const std::vector<BenchmarkOptions> by_cache = detail::options_from(
-        request_->flags, {.measure = {.max_seconds = 2, .min_samples = 6}, .energy = energy_}, *stop_);
+    BenchmarkOptions usual{.measure = {.max_seconds = 2, .min_samples = 6}};
+    usual.energy = energy_;
+    const std::vector<BenchmarkOptions> by_cache = detail::options_from(request_->flags, usual, *stop_);
     for (const std::string& subject : request_->subjects) {
       for (const std::string& pass : request_->passes) {
         std::vector<std::string> words{verb == "op" ? subject : detail::concat(verb, ' ', subject)};

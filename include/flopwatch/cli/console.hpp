@@ -93,6 +93,7 @@ class Console {
   void write(const std::string& path, const std::string& text) {
     status_.clear();
     if (path == "-") {
+      make_output_binary();
       std::cout << text;
     } else {
       write_file_atomically(path, text);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds NaN and infinity by their bits, which is quick and which -ffast-math cannot optimise away.
+// Finds NaN and infinity in an array by their bits, which is quick and which -ffast-math cannot optimise
+// away.
 
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <span>
 
 #include "flopwatch/core/dtype.hpp"
+#include "flopwatch/core/nan.hpp"  // IWYU pragma: export
 
 namespace flopwatch::detail {
 
@@ -32,7 +34,5 @@ inline bool all_finite(std::span<const std::byte> bytes, DType dtype) {
   if (whole < bytes.size()) add(whole, bytes.size() - whole);
   return (carries & signs) == 0;
 }
-
-inline bool is_finite(double value) { return all_finite(std::as_bytes(std::span(&value, 1)), DType::f64); }
 
 }  // namespace flopwatch::detail

@@ -3,13 +3,13 @@
 // What a measurement gives, as plain data. What is unknown is absent, never 0. This file is C++17.
 
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "flopwatch/core/energy.hpp"
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/core/roofline.hpp"
 
 namespace flopwatch {
@@ -26,8 +26,8 @@ enum class StopReason : std::uint8_t {
 
 /// Seconds per call or step.
 struct Timing {
-  double median = std::numeric_limits<double>::quiet_NaN();  ///< NaN if nothing was timed.
-  std::optional<double> low{};                               ///< With `high`, a 95% interval of the median.
+  double median = detail::not_a_number();  ///< NaN if nothing was timed.
+  std::optional<double> low{};             ///< With `high`, a 95% interval of the median.
   std::optional<double> high{};
   std::vector<double> samples{};  ///< In the order taken.
   std::optional<double> mean{};
@@ -41,8 +41,8 @@ struct Timing {
 
 /// Of two times.
 struct Ratio {
-  double median = std::numeric_limits<double>::quiet_NaN();  ///< NaN if nothing was timed.
-  std::optional<double> low{};                               ///< With `high`, a 95% interval of the median.
+  double median = detail::not_a_number();  ///< NaN if nothing was timed.
+  std::optional<double> low{};             ///< With `high`, a 95% interval of the median.
   std::optional<double> high{};
 };
 

@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "flopwatch/core/nan.hpp"
+
 namespace flopwatch::detail {
 
 // What builds text stays out of line: inlined into every message, it costs more to compile than the code
@@ -98,7 +100,7 @@ std::string join(const Range& parts, std::string_view separator) {
 /// Three significant digits, or all those before the point: 0.0123, 1.23, 12345, 1.23e-07.
 [[gnu::noinline]] inline std::string format_short(double value) {
   const double size = std::fabs(value);
-  if (!std::isfinite(value) || size < 0.001 || size >= 1e15) {
+  if (!is_finite(value) || size < 0.001 || size >= 1e15) {
     return format_number(value, std::chars_format::general, 3);
   }
   int decimals = 0;
@@ -109,7 +111,7 @@ std::string join(const Range& parts, std::string_view separator) {
 
 /// With an SI prefix: "1.23 ms", "205 GFLOP/s". A value that is not finite is "n/a".
 [[gnu::noinline]] inline std::string format_si(double value, std::string_view unit) {
-  if (!std::isfinite(value)) return concat("n/a");
+  if (!is_finite(value)) return concat("n/a");
   constexpr std::array<std::string_view, 11> prefixes{"p", "n", "u", "m", "", "k", "M", "G", "T", "P", "E"};
   std::size_t prefix = 4;
   for (; std::fabs(value) >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
@@ -124,8 +126,7 @@ std::string join(const Range& parts, std::string_view separator) {
 
 /// As format_si below a second; above it, plain seconds.
 [[gnu::noinline]] inline std::string format_seconds(double seconds) {
-  return std::isfinite(seconds) && seconds >= 1 ? concat(format_short(seconds), " s")
-                                                : format_si(seconds, "s");
+  return is_finite(seconds) && seconds >= 1 ? concat(format_short(seconds), " s") : format_si(seconds, "s");
 }
 
 /// A user's text, made safe for one line of a terminal: control characters are spelled out as \xNN.

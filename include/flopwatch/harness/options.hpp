@@ -70,7 +70,7 @@ struct CompareOptions {
 namespace detail {
 
 inline void require_amount(std::string_view name, std::optional<double> value) {
-  if (value && (!std::isfinite(*value) || *value < 0)) {
+  if (value && (!is_finite(*value) || *value < 0)) {
     bad_input(name, " is ", *value, "; it must be finite and not negative");
   }
 }
@@ -86,11 +86,11 @@ inline void validate_work(const Work& work) {
 }
 
 inline void require_above_zero(std::string_view name, double value) {
-  if (!std::isfinite(value) || value <= 0) bad_input(name, " is ", value, "; it must be finite and above 0");
+  if (!is_finite(value) || value <= 0) bad_input(name, " is ", value, "; it must be finite and above 0");
 }
 
 inline void require_share(std::string_view name, double value) {
-  if (std::isnan(value) || value < 0 || value >= 1)
+  if (is_nan(value) || value < 0 || value >= 1)
     bad_input(name, " is ", value, "; it must be a share from 0 to below 1, such as 0.01 for 1%");
 }
 

@@ -72,7 +72,7 @@ constexpr std::string_view stop_reason_text(StopReason reason) {
 
 inline void append_figures(std::string& line, const Result& result) {
   const Timing& timing = result.seconds;
-  if (std::isnan(timing.median)) {
+  if (is_nan(timing.median)) {
     append_all(line, {"not timed"});
   } else {
     append_figure(line, "", timing.median, format_seconds);

@@ -108,7 +108,7 @@ class Sampler {
     loop.run(calls);
     const double seconds = watch_.stop();
     trouble_ = FloatFlags::trouble(trouble_);
-    if (!std::isfinite(seconds) || seconds < 0) cannot_run("the clock gave a time of ", seconds, " seconds");
+    if (!is_finite(seconds) || seconds < 0) cannot_run("the clock gave a time of ", seconds, " seconds");
     return seconds;
   }
 

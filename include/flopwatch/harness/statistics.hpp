@@ -45,7 +45,7 @@ inline std::vector<double> sorted_copy(const std::vector<double>& values) {
 }
 
 inline double median_of_sorted(const std::vector<double>& sorted) {
-  if (sorted.empty()) return std::numeric_limits<double>::quiet_NaN();
+  if (sorted.empty()) return not_a_number();
   return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
 
@@ -75,7 +75,7 @@ inline std::optional<double> tail_of_sorted(const std::vector<double>& sorted, s
   if (samples.empty()) return timing;
   double total = 0;
   for (const double sample : samples) {
-    if (!std::isfinite(sample)) bad_input("a timing is ", sample, " seconds; check the clock that gave it");
+    if (!is_finite(sample)) bad_input("a timing is ", sample, " seconds; check the clock that gave it");
     total += sample;
   }
   const std::vector<double> sorted = sorted_copy(samples);
@@ -151,7 +151,7 @@ inline void add_timing_warnings(std::vector<std::string>& warnings, const Timing
 }
 
 inline std::optional<double> per_second(std::optional<double> amount, double seconds) {
-  if (!amount || std::isnan(seconds) || seconds <= 0) return std::nullopt;
+  if (!amount || is_nan(seconds) || seconds <= 0) return std::nullopt;
   return *amount / seconds;
 }
 

@@ -20,7 +20,7 @@ inline std::optional<double> number_with_mark(std::string_view text, char mark) 
   for (const std::string_view gap :
        {other, "'", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", "\xe2\x80\x99"}) {
     for (std::size_t at = plain.find(gap); at != std::string::npos; at = plain.find(gap, at))
-      plain.replace(at, gap.size(), " ");
+      plain.replace(at, gap.size(), 1, ' ');
   }
   std::ranges::replace(plain, mark, '.');
   const std::size_t end = std::min(plain.find_first_of(".eE"), plain.size());

@@ -47,19 +47,19 @@ class DeviceList {
 [[noreturn]] inline void refuse_device(std::string_view name, const std::vector<DeviceSpec>& devices) {
   constexpr std::size_t most_listed = 25;
   const std::string key = device_key(name);
-  std::vector<std::string> near;
+  std::vector<std::string> like;
   std::vector<std::string> all;
   for (const DeviceSpec& device : devices) {
     const std::string other = device_key(device.name);
     if (!key.empty() && (other.find(key) != std::string::npos || key.starts_with(other)) &&
-        near.size() < most_listed)
-      near.push_back(in_quotes(device.name));
+        like.size() < most_listed)
+      like.push_back(in_quotes(device.name));
     if (all.size() < most_listed) all.push_back(in_quotes(device.name));
   }
   bad_input("there is no device or file ", in_quotes(name),
-            near.empty() ? concat("; describe it in a CSV file, or use one of ", join(all, ", "),
+            like.empty() ? concat("; describe it in a CSV file, or use one of ", join(all, ", "),
                                   devices.size() > most_listed ? ", ..." : "")
-                         : concat("; did you mean ", join(near, " or "), '?'));
+                         : concat("; did you mean ", join(like, " or "), '?'));
 }
 
 inline bool names_file(const std::string& text) {

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "flopwatch/core/error.hpp"
+#include "flopwatch/core/system/files.hpp"
 #include "flopwatch/core/text.hpp"
 
 namespace flopwatch::detail {
@@ -49,6 +50,11 @@ inline bool is_written_in_place(const std::filesystem::path& path) {
   return std::filesystem::is_other(path, ignored);
 }
 
+/// Windows reports a file of such a name as merely absent, so only the rename after the run would fail.
+inline bool is_bad_windows_name(const std::filesystem::path& name) {
+  return name.native().size() > 255 || name.string().find_first_of("<>:\"|?*") != std::string::npos;
+}
+
 /// A hidden file beside its target. It takes the target's place on commit(), and is removed otherwise.
 class PendingFile {
  public:
@@ -59,6 +65,8 @@ class PendingFile {
     if (!std::filesystem::status_known(status)) refuse(error.message());
     if (std::filesystem::is_directory(status) || !path.has_filename())
       refuse("it is a directory; name a file");
+    if (on_windows && is_bad_windows_name(path.filename()))
+      refuse("on Windows, a name has at most 255 characters, and none of <>:\"|?*");
     if (is_written_in_place(path)) {
       open(path, std::ios::out);
       return;

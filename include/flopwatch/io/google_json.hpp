@@ -48,7 +48,7 @@ inline void add_google_figures(Json& entry, const Result& result) {
     entry["error_message"] = result.reason;
     return;
   }
-  if (result.status == Status::skipped || std::isnan(result.seconds.median)) {
+  if (result.status == Status::skipped || is_nan(result.seconds.median)) {
     entry["skipped"] = true;
     entry["skip_message"] = result.reason.empty() ? "not timed" : result.reason;
     return;

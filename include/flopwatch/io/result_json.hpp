@@ -26,9 +26,11 @@ class JsonWriter {
   static Json of(const T& value) {
     if constexpr (std::is_enum_v<T>) {
       return std::string(enum_name(value));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return is_finite(value) ? Json(value) : Json();
     } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
                          std::is_same_v<T, Settings>) {
-      return value;  // What is not finite is written as null.
+      return value;
     } else {
       JsonWriter writer;
       visit_fields(value, writer);

@@ -53,7 +53,7 @@ class JsonReader {
 
   void read(double& value) const {
     require(json_->is_number() || json_->is_null(), "a number");
-    value = json_->is_null() ? std::numeric_limits<double>::quiet_NaN() : json_->get<double>();
+    value = json_->is_null() ? not_a_number() : json_->get<double>();
   }
 
   void read(std::string& value) const {

@@ -40,7 +40,7 @@ inline void add_timeline(Json& events, const Result& result, int process) {
   double nanoseconds = 0;
   for (const ProfileRow& row : result.profile) {
     const double seconds = row.seconds.value_or(0);
-    if (!std::isfinite(seconds) || seconds < 0)
+    if (!is_finite(seconds) || seconds < 0)
       bad_input("the time of layer ", in_quotes(row.layer), " is ", seconds, ", which no timeline can show");
     const double length = std::round(seconds * 1e9);
     events.push_back({{"ph", "X"},

@@ -148,7 +148,7 @@ inline DType float_type(const std::optional<DType>& dtype) {
 }
 
 inline void require_between(std::string_view name, double value, double low, double high) {
-  if (!(value >= low) || !(value <= high))
+  if (is_nan(value) || value < low || value > high)
     bad_input(name, " is ", value, "; it must be from ", low, " to ", high);
 }
 

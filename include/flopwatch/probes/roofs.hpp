@@ -66,7 +66,7 @@ class RoofProbe {
  private:
   double time(const Kernel& kernel) {
     if (kernel.workspace_bytes > 0 && kernel.workspace_bytes > device_->free_bytes().value_or(largest_index))
-      return std::numeric_limits<double>::infinity();
+      return positive_infinity();
     const DeviceMemory workspace = allocate_zeroed(*device_, kernel.workspace_bytes);
     AnyBackend::Event start = device_->make_event();
     AnyBackend::Event end = device_->make_event();

@@ -31,7 +31,7 @@ std::string si_cell(const std::optional<Number>& value, std::string_view unit) {
 }
 
 inline std::string interval_cell(const Timing& timing) {
-  if (std::isnan(timing.median)) return "";
+  if (is_nan(timing.median)) return "";
   if (!timing.low || !timing.high) return "n/a";
   const auto percent = [&](double end) {
     return format_fixed(100 * std::fabs((end / timing.median) - 1), 1);

@@ -73,7 +73,8 @@ struct DiffOptions {
 namespace detail {
 
 inline std::optional<double> seconds_of(const Result& result) {
-  const bool timed = result.status == Status::ok && result.seconds.median >= 0;
+  const bool timed =
+      result.status == Status::ok && !is_nan(result.seconds.median) && result.seconds.median >= 0;
   return timed ? std::optional(result.seconds.median) : std::nullopt;
 }
 
@@ -192,7 +193,7 @@ inline void require_comparison(const Diff& diff) {
 }
 
 inline std::string ratio_cell(double ratio) {
-  if (std::isnan(ratio)) return "";
+  if (is_nan(ratio)) return "";
   return concat(ratio >= 1 ? "+" : "", format_percent(ratio - 1, 1));
 }
 

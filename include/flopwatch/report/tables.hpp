@@ -42,7 +42,7 @@ inline TextTable table_of(std::span<const Result> results) {
     table.add(
         {name_cell(result), backends ? result.backend : "", dtypes ? result.dtype : "",
          threads && result.threads ? concat(*result.threads) : "", result.batch ? concat(*result.batch) : "",
-         std::isnan(result.seconds.median) ? "" : format_seconds(result.seconds.median),
+         is_nan(result.seconds.median) ? "" : format_seconds(result.seconds.median),
          interval_cell(result.seconds),
          result.end_to_end_seconds ? format_seconds(*result.end_to_end_seconds) : "", throughput_cell(result),
          result.epochs_per_minute ? format_short(*result.epochs_per_minute) : "",

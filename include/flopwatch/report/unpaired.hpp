@@ -27,7 +27,7 @@ inline constexpr double drift_allowance = 0.05;
   const Timing& before = baseline.seconds;
   const Timing& after = candidate.seconds;
   const auto is_timed = [](const Result& result) {
-    return result.status == Status::ok && result.seconds.median > 0;
+    return result.status == Status::ok && !detail::is_nan(result.seconds.median) && result.seconds.median > 0;
   };
   if (!is_timed(baseline) || !is_timed(candidate)) return std::nullopt;
   Versus versus{.baseline = detail::concat(baseline.dtype, detail::timed_apart),

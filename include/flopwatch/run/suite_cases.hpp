@@ -80,13 +80,13 @@ class SuitePlanner {
   }
 
   void add_op(const Op& op, Precision precision) {
-    const BenchmarkOptions run{
+    BenchmarkOptions run{
         .measure = {.max_seconds = options_->max_seconds.value_or(options_->quick ? 0.25 : 2),
                     .stop = options_->stop,
                     .min_samples = options_->max_seconds ? 1 : 6},
         .seed = options_->seed,
-        .roofline = options_->roofline,
-        .energy = energy_};
+        .roofline = options_->roofline};
+    run.energy = energy_;  // Among the initializers, it draws a false warning from MinGW's g++ 12.
     add(op_case(device_, op, run), precision,
         [=](const Pace& pace) { return expected_seconds(pace, op, run); });
   }

@@ -10,11 +10,10 @@ namespace flopwatch::detail {
 /// A few kernels and models, which take about a minute on a small CPU. `options` give the seed, the stop
 /// flag, the progress callback and any time limit per case.
 inline std::vector<Case> tour_cases(const AnyBackend& device, DType dtype, RunOptions options) {
-  const BenchmarkOptions for_ops{
-      .measure = {.max_seconds = options.max_seconds.value_or(1), .stop = options.stop},
-      .seed = options.seed,
-      .roofline = options.roofline,
-      .energy = options.energy};
+  BenchmarkOptions for_ops{.measure = {.max_seconds = options.max_seconds.value_or(1), .stop = options.stop},
+                           .seed = options.seed,
+                           .roofline = options.roofline};
+  for_ops.energy = options.energy;
   const bool slow = device.info().backend == "reference";
   std::vector<Case> cases;
   const bool gpu = !device.info().architecture.empty();

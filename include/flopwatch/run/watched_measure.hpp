@@ -45,7 +45,7 @@ template <class Backend, class Body>
 Result watched_measure(Backend& device, std::string_view name, const Work& work, Body& body,
                        MeasureOptions options, std::string root = {}) {
   if (!options.once) options.sensor.idle_watts(options.stop);
-  std::optional<ContentionWatch> contention(std::in_place, std::move(root));
+  auto contention = std::make_unique<ContentionWatch>(std::move(root));  // Of an optional, g++ -O3 warns.
   const auto end_watch = [&](Result& result) {
     if (contention) contention->add_warning(result.warnings);
     contention.reset();

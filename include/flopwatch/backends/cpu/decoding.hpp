@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <span>
 
 #include "flopwatch/backends/cpu/activation.hpp"
@@ -99,7 +98,7 @@ inline Kernel make_kernel(const EmbedTokens& op, int threads) {
                Index row, float* buffer) {
       const Index id = ids[(row / op.tokens * op.capacity) + (row % op.tokens)] - op.first.value_or(0);
       const bool known = id >= 0 && id < op.vocabulary;
-      if (!known) std::fill_n(buffer, op.width, op.first ? 0 : std::numeric_limits<float>::quiet_NaN());
+      if (!known) std::fill_n(buffer, op.width, op.first ? 0 : static_cast<float>(not_a_number()));
       y.write(row * op.width, op.width, known ? table.read(id * op.width, op.width, buffer) : buffer);
     };
   });

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <numeric>
 
 #include "flopwatch/backends/cpu/simd.hpp"
 #include "flopwatch/backends/kernel.hpp"
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/ops/loss.hpp"
 
 namespace flopwatch::detail::cpu {
@@ -38,7 +38,7 @@ inline double cross_entropy_row(const float* x, Index classes, Index label, floa
   const auto factor = static_cast<float>(scale / total);
   FLOPWATCH_SIMD
   for (Index c = 0; c < classes; ++c) dx[c] *= factor;
-  if (label < 0 || label >= classes) return std::numeric_limits<double>::quiet_NaN();
+  if (label < 0 || label >= classes) return not_a_number();
   dx[label] -= scale;
   return std::log(total) + (double{largest} - x[label]);
 }

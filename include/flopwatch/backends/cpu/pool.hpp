@@ -52,7 +52,7 @@ inline void window_maximum(const PoolWindow& window, const float* x, float* y, I
     FLOPWATCH_SIMD
     for (Index c = 0; c < count; ++c) {
       const float value = x[pixel + c];
-      y[c] = select(value > y[c], value, select(std::isnan(value), value, y[c]));
+      y[c] = select(value > y[c], value, select(has_nan_bits(value), value, y[c]));
     }
   });
 }

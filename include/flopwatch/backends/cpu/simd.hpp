@@ -10,7 +10,9 @@
 #include "flopwatch/backends/host/threads.hpp"
 #include "flopwatch/core/system.hpp"
 
-#if defined(__x86_64__) && defined(__GNUC__)
+// On Windows, g++ aligns the stack to 16 bytes and may still spill AVX registers with aligned moves (its bug
+// 54412). So it gets only the loops for the program's own target.
+#if defined(__x86_64__) && defined(__GNUC__) && (defined(__clang__) || !defined(_WIN32))
 #include <xmmintrin.h>
 #define FLOPWATCH_X86 1
 #else
@@ -111,6 +113,11 @@ inline float select(bool condition, float yes, float no) {
                               (std::bit_cast<std::uint32_t>(no) & ~mask));
 }
 
+/// As std::isnan, which -ffast-math makes false. Unlike is_nan, it can be vectorized.
+inline bool has_nan_bits(float value) {
+  return (std::bit_cast<std::int32_t>(value) & 0x7fffffff) > 0x7f800000;
+}
+
 /// e^x within 2 units in the last place. It gives 0 below -87, where subnormals begin, and saturates
 /// above 88.
 inline float exponential(float x) {
@@ -125,7 +132,7 @@ inline float exponential(float x) {
   series = (series * r) + (1.0F / 6);
   series = (((((series * r) + 0.5F) * r) + 1) * r) + 1;
   const auto power = std::bit_cast<float>(biased << 23);
-  return select(x >= -87.0F, series * power, select(x < 0, 0.0F, x));  // The last case is NaN.
+  return select(has_nan_bits(x), x, select(x >= -87.0F, series * power, 0.0F));
 }
 
 /// In place. A loop over std::sqrt is not vectorized, because that may set errno.

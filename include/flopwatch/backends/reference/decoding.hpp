@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <vector>
 
 #include "flopwatch/backends/reference/rowwise.hpp"
@@ -154,7 +153,7 @@ void compute(const EmbedTokens& op, const Arguments& arguments) {
     if (id >= 0 && id < op.vocabulary) {
       std::copy_n(arguments.get<S>("table") + (id * op.width), op.width, y);
     } else {
-      std::fill_n(y, op.width, op.first ? S{0} : std::numeric_limits<S>::quiet_NaN());
+      std::fill_n(y, op.width, op.first ? S{0} : static_cast<S>(not_a_number()));
     }
   }
 }

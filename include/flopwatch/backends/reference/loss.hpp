@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/ops/loss.hpp"
 
 namespace flopwatch::detail::reference {
@@ -22,8 +22,7 @@ void compute(const SoftmaxCrossEntropy& op, const Arguments& arguments) {
     for (Index c = 0; c < op.classes; ++c) exponentials += std::exp(x[c] - largest);
     const double log_sum = std::log(exponentials);
     const Index label = labels[r];
-    total += label >= 0 && label < op.classes ? log_sum - (x[label] - largest)
-                                              : std::numeric_limits<double>::quiet_NaN();
+    total += label >= 0 && label < op.classes ? log_sum - (x[label] - largest) : not_a_number();
     for (Index c = 0; c < op.classes; ++c)
       dx[c] = static_cast<S>(scale * (std::exp((x[c] - largest) - log_sum) - (c == label ? 1 : 0)));
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/ops/pool.hpp"
 
 namespace flopwatch::detail::reference {
@@ -27,7 +28,7 @@ template <class S>
 Index first_maximum(const S* x, const std::vector<Index>& window) {
   Index best = window.front();
   for (const Index offset : window) {
-    if (x[offset] > x[best] || std::isnan(x[offset])) best = offset;
+    if (x[offset] > x[best] || is_nan(x[offset])) best = offset;
   }
   return best;
 }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <vector>
 
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/ops/embedding.hpp"
 #include "flopwatch/ops/rearrange.hpp"
 
@@ -56,7 +56,7 @@ void compute(const Embedding& op, const Arguments& arguments) {
     const bool known = id >= 0 && id < op.vocabulary;
     for (Index c = 0; c < op.width; ++c) {
       S& own = rows[(t * op.width) + c];
-      if (!op.backward) own = known ? table[(id * op.width) + c] : std::numeric_limits<S>::quiet_NaN();
+      if (!op.backward) own = known ? table[(id * op.width) + c] : static_cast<S>(not_a_number());
       if (op.backward && known && op.frozen != id) sums[to_size((id * op.width) + c)] += own;
     }
   }

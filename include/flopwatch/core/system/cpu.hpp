@@ -3,6 +3,10 @@
 // What the processor is, and how much of it this process may use.
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -60,8 +64,24 @@ inline int usable_cpus(std::string_view root = {}, int in_mask = affinity_cpus()
   return std::max(1, static_cast<int>(cpus));
 }
 
+/// The name that an x86 processor gives itself. Empty on any other.
+inline std::string cpu_brand() {
+#if FLOPWATCH_ASKS_X86 && defined(__x86_64__)
+  std::array<char, 49> text{};
+  for (std::size_t part = 0; part < 3; ++part) {
+    std::array<std::uint32_t, 4> words{0x80000002U + static_cast<std::uint32_t>(part)};
+    asm("cpuid" : "+a"(words[0]), "=b"(words[1]), "+c"(words[2]), "=d"(words[3]));
+    std::memcpy(&text[part * sizeof words], words.data(), sizeof words);
+  }
+  return join(split_fields(text.data()), " ");
+#else
+  return {};
+#endif
+}
+
 /// Empty if unknown.
 inline std::string cpu_name(std::string_view root = {}) {
+  if (!on_linux && root.empty()) return cpu_brand();
   const std::string text = read_system_file(concat(root, "/proc/cpuinfo"));
   for (const std::string_view key : {"model name", "Model Name", "Hardware", "Model", "cpu\t", "uarch"}) {
     const std::string name = join(split_fields(keyed_text(text, key)), " ");

@@ -17,8 +17,27 @@
 
 namespace flopwatch::detail {
 
+#if defined(__linux__)
+inline constexpr bool on_linux = true;
+#else
+inline constexpr bool on_linux = false;
+#endif
+
+#if defined(_WIN32)
+inline constexpr bool on_windows = true;
+#else
+inline constexpr bool on_windows = false;
+#endif
+
+/// Whether `path` is one of Linux's own, on another system. It would lead to whatever was put there.
+inline bool is_unavailable(std::string_view path) {
+  const std::string_view top = path.substr(0, path.find('/', 1));
+  return !on_linux && (top == "/proc" || top == "/sys" || top == "/etc");
+}
+
 /// Empty if the file cannot be read. Files under /proc report no size, so this reads until the end.
 inline std::string read_system_file(const std::string& path) {
+  if (is_unavailable(path)) return {};
   const auto close = [](std::FILE* stream) { static_cast<void>(std::fclose(stream)); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
   std::string text;

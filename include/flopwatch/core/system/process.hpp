@@ -10,6 +10,11 @@
 #if defined(__unix__) || defined(__APPLE__)
 #include <sys/utsname.h>
 #include <unistd.h>
+#elif defined(_WIN32)
+#include <fcntl.h>
+#include <io.h>
+
+#include <cstdio>
 #endif
 
 #include "flopwatch/core/system/files.hpp"
@@ -31,13 +36,26 @@ inline bool is_terminal([[maybe_unused]] int descriptor) {
 #endif
 }
 
-/// "Linux 6.1.0 x86_64", or empty.
+/// From now on, standard output gets the bytes that are written to it. Windows would turn the "\r\n" of a CSV
+/// file into "\r\r\n".
+inline void make_output_binary() {
+#if defined(_WIN32)
+  static_cast<void>(std::fflush(stdout));
+  static_cast<void>(::_setmode(::_fileno(stdout), _O_BINARY));
+#endif
+}
+
+/// "Linux 6.1.0 x86_64", "Windows", or empty.
 inline std::string kernel_name() {
 #if defined(__unix__) || defined(__APPLE__)
   ::utsname names{};
   if (::uname(&names) >= 0) return concat(names.sysname, ' ', names.release, ' ', names.machine);
-#endif
   return {};
+#elif defined(_WIN32)
+  return "Windows";
+#else
+  return {};
+#endif
 }
 
 /// "Debian GNU/Linux 12 (bookworm)", or empty.

@@ -106,7 +106,7 @@ inline ShellOutput run_shell(const std::string& line, double limit_seconds) {
 #else
 
 inline ShellOutput run_shell(const std::string& /*line*/, double /*limit_seconds*/) {
-  cannot_run("other programs can be run only on POSIX systems");
+  cannot_run("running another program is unavailable, since this is not a POSIX system");
 }
 
 #endif

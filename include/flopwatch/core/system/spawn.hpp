@@ -73,7 +73,7 @@ inline ProgramEnding run_program(const std::vector<std::string>& words, const st
 #else
 
 inline ProgramEnding run_program(const std::vector<std::string>& /*words*/, const std::string& /*log*/) {
-  cannot_run("other programs can be run only on POSIX systems");
+  cannot_run("running another program is unavailable, since this is not a POSIX system");
 }
 
 #endif

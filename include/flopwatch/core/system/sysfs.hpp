@@ -27,6 +27,9 @@ class Sysfs {
 
   [[nodiscard]] const std::string& root() const { return root_; }
 
+  /// Off Linux, only a tree that was named is.
+  [[nodiscard]] bool available() const { return !is_unavailable(root_); }
+
   /// For a message. Results keep those, and hold no path of the user's.
   [[nodiscard]] std::string shown(std::string_view path) const {
     return concat(root_ == "/sys" ? "/sys/" : "$FLOPWATCH_SYSFS/", path);

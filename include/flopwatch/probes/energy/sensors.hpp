@@ -21,6 +21,7 @@ namespace detail {
 
 inline SensorSpec device_spec(const std::string& backend, const std::string& pci_address,
                               const std::vector<int>& cpus) {
+  if (!Sysfs().available()) return no_sensor("the device's sensor is unavailable, since this is not Linux");
   if (has_field({"host", "onednn", "reference"}, backend)) return Rapl(Sysfs(), cpus).spec();
   if (backend == "cuda") return nvml_spec(nvml::Library::installed(), pci_address);
   if (backend == "hip") return amdgpu_spec(Sysfs(), pci_address);

@@ -89,7 +89,7 @@ class CounterTrace {
 class ClockTally {
  public:
   void add(std::optional<double> hertz) {
-    if (!hertz || !std::isfinite(*hertz) || *hertz <= 0) return;
+    if (!hertz || !is_finite(*hertz) || *hertz <= 0) return;
     ++counts_[1e6 * std::round(*hertz / 1e6)];
     ++total_;
   }
@@ -126,7 +126,7 @@ class PowerTrace {
       trouble_ = error.what();
     }
     if (reading.watts) add_watts(now, *reading.watts);
-    const auto known = [](std::optional<double> value) { return value && std::isfinite(*value); };
+    const auto known = [](std::optional<double> value) { return value && is_finite(*value); };
     if (known(reading.power_cap_watts)) cap_ = reading.power_cap_watts;
     if (known(reading.celsius)) celsius_ = std::max(celsius_, reading.celsius);
     clock_.add(reading.clock_hertz);
@@ -171,10 +171,10 @@ class PowerTrace {
   [[nodiscard]] std::string fault_of(const SensorReading& reading) const {
     if (reading.counters.empty() && !reading.watts) return "it gives neither watts nor a counter";
     if (readings_ > 0 && reading.counters.size() != counters_.size()) return "its number of counters changed";
-    if (reading.watts && (!std::isfinite(*reading.watts) || *reading.watts < 0 || *reading.watts > 1e9))
+    if (reading.watts && (!is_finite(*reading.watts) || *reading.watts < 0 || *reading.watts > 1e9))
       return concat("it reads ", *reading.watts, " W");
     for (const EnergyCounter& counter : reading.counters) {
-      if (!std::isfinite(counter.joules)) return concat("its energy counter reads ", counter.joules, " J");
+      if (!is_finite(counter.joules)) return concat("its energy counter reads ", counter.joules, " J");
     }
     return {};
   }

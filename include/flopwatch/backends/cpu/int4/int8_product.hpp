@@ -7,13 +7,13 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <numeric>
 #include <vector>
 
 #include "flopwatch/backends/cpu/int4/tile.hpp"
 #include "flopwatch/backends/cpu/int4/tile_neon.hpp"
 #include "flopwatch/backends/cpu/stored.hpp"
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/ops/int4_matmul.hpp"
 
 #if FLOPWATCH_X86
@@ -91,7 +91,7 @@ inline Int8Group round_to_int8(const float* x, Index count, std::int8_t* codes) 
   const auto range = std::bit_cast<float>(bits);
   if (bits >= 0x7f800000 || range < least_int8_range) {
     std::fill_n(codes, count, std::int8_t{0});
-    return {bits >= 0x7f800000 ? std::numeric_limits<float>::quiet_NaN() : 0, 0};
+    return {bits >= 0x7f800000 ? static_cast<float>(not_a_number()) : 0, 0};
   }
   // Rounding in integers leaves no sum that a compiler could fuse with the product.
   const float twice_inverse = 2 * (127 / range);

@@ -24,8 +24,6 @@ inline constexpr float far_point = 1.5F;
 inline constexpr std::array near_powers{1.0F, near_point, 0.390625F, 0.244140625F, 0.152587890625F};
 inline constexpr std::array far_powers{1.0F, far_point, 2.25F, 3.375F, 5.0625F};
 
-#define FLOPWATCH_UNROLLED FLOPWATCH_UNROLL_BY(6)
-
 /// The values at the points of the polynomial with N coefficients.
 template <std::size_t N>
 struct Evaluate {
@@ -33,13 +31,15 @@ struct Evaluate {
   static constexpr std::size_t outputs = side;
 
   [[gnu::always_inline]] static void apply(const std::array<Lanes, N>& in, std::array<Lanes, side>& out) {
-    std::array<Lanes, 2> near{in[0], near_point * in[1]};  // The even terms, and the odd ones.
-    std::array<Lanes, 2> far{in[0], far_point * in[1]};
-    FLOPWATCH_UNROLLED for (std::size_t i = 2; i < N; ++i) {
-      near[i % 2] += near_powers[i] * in[i];
-      far[i % 2] += far_powers[i] * in[i];
+    std::array<Lanes, 2> inner{in[0], near_point * in[1]};  // The even terms, and the odd ones.
+    std::array<Lanes, 2> outer{in[0], far_point * in[1]};
+    FLOPWATCH_UNROLL_BY(6)
+    for (std::size_t i = 2; i < N; ++i) {
+      inner[i % 2] += near_powers[i] * in[i];
+      outer[i % 2] += far_powers[i] * in[i];
     }
-    out = {in[0], near[0] + near[1], near[0] - near[1], far[0] + far[1], far[0] - far[1], in[N - 1]};
+    out = {in[0],    inner[0] + inner[1], inner[0] - inner[1], outer[0] + outer[1], outer[0] - outer[1],
+           in[N - 1]};
   }
 };
 
@@ -50,10 +50,11 @@ struct Collect {
   static constexpr std::size_t outputs = N;
 
   [[gnu::always_inline]] static void apply(const std::array<Lanes, side>& in, std::array<Lanes, N>& out) {
-    const std::array<Lanes, 2> near{in[1] + in[2], in[1] - in[2]};
-    const std::array<Lanes, 2> far{in[3] + in[4], in[3] - in[4]};
-    FLOPWATCH_UNROLLED for (std::size_t i = 0; i < N; ++i) {
-      out[i] = (near_powers[i] * near[i % 2]) + (far_powers[i] * far[i % 2]);
+    const std::array<Lanes, 2> inner{in[1] + in[2], in[1] - in[2]};
+    const std::array<Lanes, 2> outer{in[3] + in[4], in[3] - in[4]};
+    FLOPWATCH_UNROLL_BY(6)
+    for (std::size_t i = 0; i < N; ++i) {
+      out[i] = (near_powers[i] * inner[i % 2]) + (far_powers[i] * outer[i % 2]);
     }
     out[0] += in[0];
     out[N - 1] += in[5];
@@ -110,26 +111,27 @@ template <class Map>
     const std::size_t vectors = to_size(std::min(chunk, count - first) / lanes);
     for (std::size_t j = 0; j < Map::inputs; ++j) {
       for (std::size_t v = 0; v < vectors; ++v) {
-        FLOPWATCH_UNROLLED for (std::size_t i = 0; i < Map::inputs; ++i) {
+        FLOPWATCH_UNROLL_BY(6)
+        for (std::size_t i = 0; i < Map::inputs; ++i) {
           __builtin_memcpy(&in[i], from[i][j] + first + (v * lanes), sizeof(Lanes));
         }
         Map::apply(in, out);
-        FLOPWATCH_UNROLLED for (std::size_t i = 0; i < Map::outputs; ++i) between[i][v][j] = out[i];
+        FLOPWATCH_UNROLL_BY(6)
+        for (std::size_t i = 0; i < Map::outputs; ++i) between[i][v][j] = out[i];
       }
     }
     for (std::size_t i = 0; i < Map::outputs; ++i) {
       const std::array<float*, side> row = to[i];
       for (std::size_t v = 0; v < vectors; ++v) {
         Map::apply(between[i][v], out);
-        FLOPWATCH_UNROLLED for (std::size_t j = 0; j < Map::outputs; ++j) {
+        FLOPWATCH_UNROLL_BY(6)
+        for (std::size_t j = 0; j < Map::outputs; ++j) {
           __builtin_memcpy(row[j] + first + (v * lanes), &out[j], sizeof(Lanes));
         }
       }
     }
   }
 }
-
-#undef FLOPWATCH_UNROLLED
 
 using Transform = void (*)(const Square<const float>&, const Square<float>&, Index);
 
