@@ -35,7 +35,7 @@ endif()
 find_package(Threads REQUIRED)
 add_library(flopwatch_available INTERFACE)
 target_link_libraries(flopwatch_available INTERFACE
-  flopwatch::runner $<TARGET_NAME_IF_EXISTS:flopwatch::onednn> Threads::Threads)
+  flopwatch::runner flopwatch::reference $<TARGET_NAME_IF_EXISTS:flopwatch::onednn> Threads::Threads)
 target_compile_definitions(flopwatch_available INTERFACE FLOPWATCH_HAVE_ONEDNN=$<TARGET_EXISTS:flopwatch::onednn>)
 
 set(flopwatch_gpu_definitions

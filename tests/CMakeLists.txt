@@ -22,12 +22,12 @@ flopwatch_glob(support GLOB support/*.cpp emulator/*.cpp)
 list(FILTER support EXCLUDE REGEX "_test\\.cpp$")
 flopwatch_add_test_program(flopwatch_tests ${tests} ${support})
 target_compile_definitions(flopwatch_tests PRIVATE
-  "FLOPWATCH_COMMAND=\"$<TARGET_FILE:flopwatch_command>\""
+  "FLOPWATCH_COMMAND=\"$<TARGET_FILE:${flopwatch_tested_command}>\""
   "FLOPWATCH_COMMAND_HAS_MPI=$<IN_LIST:flopwatch/launch/mpi.cpp,$<TARGET_PROPERTY:flopwatch_command,SOURCES>>"
   "FLOPWATCH_SWEEP=\"$<TARGET_FILE:example_sweep>\""
   "FLOPWATCH_RELEASES=\"${CMAKE_CURRENT_SOURCE_DIR}/compatibility\""
   "FLOPWATCH_SCHEMA=\"${PROJECT_SOURCE_DIR}/docs/results.schema.json\"")
-add_dependencies(flopwatch_tests flopwatch_command example_sweep)
+add_dependencies(flopwatch_tests ${flopwatch_tested_command} example_sweep)
 
 add_library(nvml_stand_in MODULE nvml/stand_in.cpp)
 target_link_libraries(nvml_stand_in PRIVATE flopwatch::flopwatch)
@@ -97,7 +97,7 @@ endforeach()
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME report_browser
-    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.py" $<TARGET_FILE:flopwatch_command>)
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.py" $<TARGET_FILE:${flopwatch_tested_command}>)
   set_tests_properties(report_browser PROPERTIES SKIP_RETURN_CODE 77)
 elseif("$ENV{FLOPWATCH_REQUIRE_BROWSER}" STREQUAL "1")
   message(FATAL_ERROR "FLOPWATCH_REQUIRE_BROWSER is 1, but the browser test needs Python 3.10 or later")

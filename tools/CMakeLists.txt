@@ -1,24 +1,43 @@
 flopwatch_glob(sources GLOB flopwatch/*.cpp)
+list(REMOVE_ITEM sources flopwatch/devices.cpp)
 add_library(flopwatch_verbs OBJECT ${sources})
 target_link_libraries(flopwatch_verbs PUBLIC flopwatch_available)
 
-# flopwatch_add_command(<target> alone|mpi). Only one file differs, so ccache shares the others between builds.
-function(flopwatch_add_command target launch)
-  add_executable(${target} ${ARGN} flopwatch/launch/${launch}.cpp)
-  target_link_libraries(${target} PRIVATE flopwatch_verbs $<$<STREQUAL:${launch},mpi>:flopwatch::mpi>)
+# Only this file knows of the GPU backends, so the others compile alike with and without them.
+function(flopwatch_add_devices target)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL flopwatch/devices.cpp)
+  target_link_libraries(${target} PRIVATE flopwatch_available)
+  target_compile_definitions(${target} PRIVATE ${ARGN})
 endfunction()
 
+# flopwatch_add_command(<target> <devices> alone|mpi). ccache shares the verbs between builds.
+function(flopwatch_add_command target devices launch)
+  add_executable(${target} ${ARGN} flopwatch/launch/${launch}.cpp)
+  target_link_libraries(${target} PRIVATE flopwatch_verbs ${devices} $<$<STREQUAL:${launch},mpi>:flopwatch::mpi>)
+endfunction()
+
+flopwatch_add_devices(flopwatch_devices ${flopwatch_gpu_definitions})
 if(FLOPWATCH_MPI AND NOT FLOPWATCH_MPI STREQUAL "AUTO")
-  flopwatch_add_command(flopwatch_command mpi)
+  set(launch mpi)
 else()
-  flopwatch_add_command(flopwatch_command alone)
+  set(launch alone)
+endif()
+flopwatch_add_command(flopwatch_command flopwatch_devices ${launch})
+set_target_properties(flopwatch_command PROPERTIES OUTPUT_NAME flopwatch)
+
+# The tests' commands run on the CPU. One that has a GPU backend would not turn to it unasked.
+if(TARGET flopwatch::cuda OR TARGET flopwatch::hip)
+  set(cpu_devices flopwatch_cpu_devices)
+  flopwatch_add_devices(${cpu_devices} FLOPWATCH_HAVE_CUDA=0 FLOPWATCH_HAVE_HIP=0)
+  flopwatch_add_command(flopwatch_on_cpu ${cpu_devices} ${launch} EXCLUDE_FROM_ALL)
+  set(flopwatch_tested_command flopwatch_on_cpu PARENT_SCOPE)
+else()
+  set(cpu_devices flopwatch_devices)
+  set(flopwatch_tested_command flopwatch_command PARENT_SCOPE)
 endif()
 if(TARGET flopwatch::mpi)
-  flopwatch_add_command(flopwatch_on_ranks mpi EXCLUDE_FROM_ALL)  # For the tests.
+  flopwatch_add_command(flopwatch_on_ranks ${cpu_devices} mpi EXCLUDE_FROM_ALL)
 endif()
-set_target_properties(flopwatch_command PROPERTIES OUTPUT_NAME flopwatch)
-# For this file alone, so that the others compile alike with and without a GPU backend.
-set_source_files_properties(flopwatch/devices.cpp PROPERTIES COMPILE_DEFINITIONS "${flopwatch_gpu_definitions}")
 
 add_custom_target(tour COMMAND flopwatch_command --html "${PROJECT_BINARY_DIR}/tour.html"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" USES_TERMINAL VERBATIM)

@@ -53,13 +53,14 @@ int free_function() { return 1; }
 TEST_CASE("a body that is too quick for its work gets no rate") {
   FakeDevice device;
   const auto timed = [&](const Work& work, double seconds) {
-    return measure(device, "lazy", work, [&] { device.seconds += seconds; }, {.max_samples = 20});
+    return measure(device, "lazy", work, [&] { device.seconds += seconds; },
+                   {.max_samples = 20, .calls_per_sample = 100});
   };
-  const Result lazy = timed({.flops = 1e7}, 5e-9);
+  const Result lazy = timed({.flops = 1e7}, 5e-8);
   CHECK_FALSE(lazy.flops_per_second);
   CHECK_THAT(lazy.warnings.at(0), ContainsSubstring("lazy expression"));
-  CHECK_FALSE(timed({.bytes = 1e6}, 5e-9).bytes_per_second);
-  CHECK(timed({.flops = 1e3}, 5e-9).flops_per_second.value() == Approx(2e11));
+  CHECK_FALSE(timed({.bytes = 1e6}, 5e-8).bytes_per_second);
+  CHECK(timed({.flops = 1e3}, 5e-8).flops_per_second.value() == Approx(2e10));
   CHECK(timed({.flops = 1e10}, 1e-5).flops_per_second.value() == Approx(1e15));
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <flopwatch/catch2.hpp>
+#include <flopwatch/energy.hpp>
 #include <flopwatch/results.hpp>
 #include <sstream>
 #include <string>
@@ -89,6 +90,9 @@ TEST_CASE("NaN is refused as an option") {
   const double bad = with_bits(nan_bits);
   CHECK_THROWS_AS(measure("nothing", {.flops = bad}, [] {}), Error);
   CHECK_THROWS_AS(ReachesRoof(bad), Error);
+  CHECK_THROWS_AS(Meter("items").record(1, bad), Error);
+  CHECK_THROWS_AS(assumed_sensor(bad), Error);
+  CHECK_THROWS_AS(assumed_sensor(1).with_window(bad), Error);
 }
 
 }  // namespace flopwatch::test::portable::nan

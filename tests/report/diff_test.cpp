@@ -38,14 +38,17 @@ TEST_CASE("results of two machines are paired across their thread counts, where 
     return Result{
         .id = detail::concat("a/threads=", threads, "/b"), .threads = threads, .seconds = {seconds}};
   };
-  const Diff paired = between({on(2, 4)}, {on(16, 1)});
+  constexpr DiffOptions across{.across_threads = true};
+  const Diff paired = between({on(2, 4)}, {on(16, 1)}, across);
   REQUIRE(paired.changes.size() == 1);
   CHECK(paired.changes[0].ratio.median == 0.25);
   CHECK_THAT(paired.warnings.at(0), ContainsSubstring("threads differs: '2' before, '16' now"));
-  CHECK(between({on(2, 4)}, {on(16, 1)}, {.across_threads = false}).changes.at(0).outcome ==
-        Outcome::vanished);
-  CHECK(between({on(1, 8), on(2, 4)}, {on(1, 8)}).changes.at(1).outcome == Outcome::vanished);
-  CHECK(between({on(2, 4)}, {on(8, 2), on(16, 1)}).changes.at(0).outcome == Outcome::vanished);
+  CHECK(paired.changes[0].reason == "now threads=16");
+  const Change unpaired = between({on(2, 4)}, {on(16, 1)}).changes.at(0);
+  CHECK(unpaired.outcome == Outcome::vanished);
+  CHECK_THAT(unpaired.reason, ContainsSubstring("--across-threads"));
+  CHECK(between({on(1, 8), on(2, 4)}, {on(1, 8)}, across).changes.at(1).outcome == Outcome::vanished);
+  CHECK(between({on(2, 4)}, {on(8, 2), on(16, 1)}, across).changes.at(0).outcome == Outcome::vanished);
 }
 
 TEST_CASE("a result that vanished, failed or is newly skipped is a regression") {

@@ -148,6 +148,12 @@ TEST_CASE("tune ranks the right candidates, and measures the winner afresh") {
   CHECK_THAT(text.str(), StartsWith("matmul 5x6x7, quick: ") && ContainsSubstring("\nmatmul 5x6x7, slow: ") &&
                              ContainsSubstring("\nmatmul 5x6x7, tuned: quick: "));
 
+  CHECK(tuning.best.name == "matmul 5x6x7, tuned");
+
+  const Tuning once =
+      tune<float>(device, op, {{"a", right}, {"b", right}}, {.measure = {.once = true}, .roofline = false});
+  CHECK_THAT(once.ranking.at(0).id, EndsWith("/a"));
+  CHECK(once.best.id == tuning.best.id);
   CHECK(tune<float>(device, op, {{"wrong", wrong}}, brief()).best.status == Status::failed);
   CHECK_THAT(refusal([&] { return tune<float>(device, op, {{"a", right}, {"a", wrong}}); }),
              ContainsSubstring("called 'a'"));

@@ -35,7 +35,7 @@ TEST_CASE("the command lines of every release still work") {
       ++lines;
     }
   }
-  CHECK(lines >= 28);
+  CHECK(lines >= 31);
 }
 
 }  // namespace flopwatch::test::compatibility_test

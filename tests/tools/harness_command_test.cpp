@@ -71,6 +71,18 @@ TEST_CASE("diff gives status 1 for a regression beyond its threshold") {
   check_refused(2, "diff old.json new.json --markdown new.json", "same file", folder);
 }
 
+TEST_CASE("diff pairs other thread counts only when it is asked to") {
+  const Scratch folder;
+  for (const int threads : {1, 2}) {
+    Json result = Json::parse(timed("a/threads=" + std::to_string(threads), "1"));
+    result["threads"] = threads;
+    folder.write(std::to_string(threads), result_file(result.dump()));
+  }
+  CHECK(run("diff 1 2", folder).status == 1);
+  CHECK(run("diff 1 2 --across-threads", folder).status == 0);
+  check_refused(2, "diff --run 1 2 --across-threads", "--across-threads", folder);
+}
+
 TEST_CASE("diff --run takes turns between two programs, and hands both its arguments") {
   const Scratch folder;
   write_program(folder, "old one", "0.001");

@@ -279,6 +279,9 @@ void add_diff_verb(CLI::App& app, Request& request) {
                   "Two files; with --run two programs, then -- and arguments for both")
       ->required();
   diff.add_flag("--run", request.run_programs, "Run the two in turn, in fresh processes");
+  diff.add_flag("--across-threads", request.across_threads,
+                "Pair results that differ only in their thread count")
+      ->excludes("--run");
   add_option(diff, "--threshold", "PERCENT", request.threshold,
              "Such as 3% or 0.03; the default is 5%, and 2% with --run");
   add_option(diff, "--max-time", "SECONDS", request.flags.max_seconds, "For all of --run; the default is 60");

@@ -34,7 +34,8 @@ Diff diff_files(const Request& request) {
   const double threshold = parse_threshold(request.threshold).value_or(DiffOptions{}.threshold);
   const ResultFile before = read_results(request.subjects[0]);
   const ResultFile after = read_results(request.subjects[1]);
-  return diff_results(before.machine, before.results, after.machine, after.results, {threshold});
+  return diff_results(before.machine, before.results, after.machine, after.results,
+                      {threshold, request.across_threads});
 }
 
 Diff diff_runs(const Request& request, const std::atomic<bool>& stop, detail::Console& console) {

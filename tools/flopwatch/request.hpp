@@ -86,6 +86,7 @@ struct Request {
   std::optional<std::int64_t> top;
 
   bool run_programs = false;
+  bool across_threads = false;
   std::vector<std::string> program_arguments;
   std::string threshold;
 };

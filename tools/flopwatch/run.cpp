@@ -172,10 +172,10 @@ class Job {
         .fuse = !request.no_fuse,
         .profile = request.profile || !request.flags.outputs.trace.empty(),
         .tensors = files_.tensors(),
-        .stop = stop_,
-        .on_progress = [this](const Progress& progress) { console_->show_progress(progress, !is_tour()); },
         .roofline = !request.flags.no_roofline,
-        .math = precision.math};
+        .math = precision.math,
+        .stop = stop_,
+        .on_progress = [this](const Progress& progress) { console_->show_progress(progress, !is_tour()); }};
     options.loss_scale = parse_loss_scale(request.loss_scale);
     options.table = table_of(request);
     options.ranks = ranks_;

@@ -61,8 +61,8 @@ class SuiteJob {
         .file = file(),
         .dtypes = request_->dtypes,
         .only = flags.only,
-        .seed = flags.seed,
         .max_seconds = flags.max_seconds,
+        .seed = flags.seed,
         .roofline = !flags.no_roofline,
         .stop = stop_,
         .on_case =

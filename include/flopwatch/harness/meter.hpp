@@ -37,7 +37,8 @@ class Items {
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
   // NOLINTNEXTLINE(google-explicit-constructor): stands for any number, as a parameter
   Items(Number count) : count_(static_cast<double>(count)) {
-    if (!(count_ >= 0) || count_ > 1e300) require_amount("the number of items", count_);
+    if ((std::is_floating_point_v<Number> && !is_finite(count_)) || count_ < 0)
+      require_amount("the number of items", count_);
   }
 
   [[nodiscard]] double count() const { return count_; }

@@ -50,7 +50,7 @@ struct Change {
   std::optional<double> new_seconds{};
   Ratio ratio{};         ///< New time over old. It has an interval only if the two were run in turn.
   Index pairs = 0;       ///< Of such runs.
-  std::string reason{};  ///< Why it failed or was skipped.
+  std::string reason{};  ///< Why it failed or was skipped, or that its thread count differs.
 
   [[nodiscard]] bool is_regression() const { return outcome >= Outcome::slower; }
 };
@@ -67,7 +67,7 @@ struct DiffOptions {
   double threshold = 0.05;  ///< A median that is longer by more than this share is a regression.
   /// Pairs results whose ids differ only in the thread count, as those of two machines do, if neither has a
   /// closer match.
-  bool across_threads = true;
+  bool across_threads = false;
 };
 
 namespace detail {
@@ -226,6 +226,7 @@ inline std::string summary_of(const Diff& diff) {
   detail::require_amount("the threshold", options.threshold);
   if (old_results.empty()) detail::bad_input("there are no old results, so nothing could regress");
   const auto matches = detail::matches_of(old_results, new_results, options.across_threads);
+  const auto twins = detail::matches_of(old_results, new_results, true);
   std::set<const Result*> matched;
   Diff diff{.threshold = options.threshold};
   const auto old_fields = detail::machine_fields(old_machine);
@@ -236,7 +237,12 @@ inline std::string summary_of(const Diff& diff) {
   for (const Result& result : old_results) {
     const Result* const now = matches.contains(result.id) ? matches.at(result.id) : nullptr;
     matched.insert(now);
-    const Change& change = diff.changes.emplace_back(detail::change_between(&result, now, options.threshold));
+    Change& change = diff.changes.emplace_back(detail::change_between(&result, now, options.threshold));
+    if (const auto twin = twins.find(result.id);
+        twin != twins.end() && twin->second->id != result.id && change.reason.empty()) {
+      change.reason = detail::concat("now threads=", twin->second->threads.value_or(0),
+                                     options.across_threads ? "" : "; pair them with --across-threads");
+    }
     if (now != nullptr && change.old_seconds && change.new_seconds)
       detail::warn_of_settings(diff.warnings, result, *now);
   }

@@ -36,10 +36,10 @@ struct RunOptions {
   bool fuse = true;
   bool profile = false;  ///< Fills Result::profile, from further steps after the timed ones.
   RunTensors tensors{};
+  bool roofline = true;             ///< The first result on a device then takes about a second longer.
+  Math math = Math::ieee;           ///< Of every matmul and convolution.
   const std::atomic<bool>* stop{};  ///< Raise it to end after the step in progress.
   std::function<void(const Progress&)> on_progress{};
-  bool roofline = true;    ///< The first result on a device then takes about a second longer.
-  Math math = Math::ieee;  ///< Of every matmul and convolution.
   LossScaling loss_scale{};
   /// Trains by epochs. A timed step is then an epoch, and a step of the warm-up a batch or two.
   std::optional<Table> table{};

@@ -149,25 +149,21 @@ inline Tuning tune_own(const AnyBackend& device, const Op& given, const std::vec
 
   Tuning tuning;
   if (options.measure.once) {
+    for (const Choice& choice : choices) tuning.ranking.push_back(time_own(bench, choice, options));
+  } else {
+    tuning.ranking = rank_choices(bench, choices, options);
+    for (Result& result : tuning.ranking) bench.finish(result, choice_called(result.name));
     for (const Choice& choice : choices) {
-      tuning.ranking.push_back(time_own(bench, choice, options));
-      tuning.ranking.back().name += ", " + choice.kernel.name;
+      if (choice.check && !choice.check->passed) bench.finish(tuning.ranking.emplace_back(), choice);
     }
-    tuning.best = tuning.ranking.front();
-    return tuning;
+    for (Result& result : tuning.ranking) add_name_to_id(result);
   }
-  tuning.ranking = rank_choices(bench, choices, options);
-  for (Result& result : tuning.ranking) bench.finish(result, choice_called(result.name));
-  for (const Choice& choice : choices) {
-    if (choice.check && !choice.check->passed) bench.finish(tuning.ranking.emplace_back(), choice);
-  }
-  for (Result& result : tuning.ranking) add_name_to_id(result);
   const Result& first = tuning.ranking.front();
-  tuning.best =
-      first.status == Status::ok ? time_own(bench, choice_called(first.implementation), options) : first;
-  // Another candidate may win the next run, and the id must stay.
+  const bool again = first.status == Status::ok && !options.measure.once;
+  tuning.best = again ? time_own(bench, choice_called(first.implementation), options) : first;
+  // Another candidate may win the next run, and the id and the name must stay.
   tuning.best.id.replace(tuning.best.id.size() - first.implementation.size(), std::string::npos, "tuned");
-  tuning.best.name += ", tuned: " + first.implementation;
+  tuning.best.name += ", tuned";
   for (Result& result : tuning.ranking) result.name += ", " + result.implementation;
   return tuning;
 }

@@ -28,9 +28,9 @@ struct SuiteOptions {
   std::filesystem::path file{};
   /// "f32", "tf32", "f16", "bf16" or "f64", in place of the suite's own. The first is the baseline.
   std::vector<std::string> dtypes{};
-  std::string only{};  ///< If given, the id of the one case to run.
-  std::uint64_t seed = 1;
+  std::string only{};                   ///< If given, the id of the one case to run.
   std::optional<double> max_seconds{};  ///< For timing each case.
+  std::uint64_t seed = 1;
   bool roofline = true;
   const std::atomic<bool>* stop{};                     ///< Raise it to end after the step in progress.
   std::function<void(const SuiteCase&)> on_case{};     ///< Before each case that runs.

@@ -20,7 +20,9 @@ struct Tuning {
 /// A line for each candidate, then one for the winner, with no newline at the end.
 inline std::ostream& operator<<(std::ostream& stream, const Tuning& tuning) {
   for (const Result& result : tuning.ranking) stream << result << '\n';
-  return stream << tuning.best;
+  Result best = tuning.best;
+  if (best.status == Status::ok) best.name += ": " + best.implementation;
+  return stream << best;
 }
 
 }  // namespace flopwatch

@@ -29,9 +29,19 @@ void reading() {
          "parsing");
 }
 
+/// The columns keep their names and places.
+void columns() {
+  std::ifstream names("columns.txt");
+  std::string heading;
+  for (std::string name; names >> name;) heading += (heading.empty() ? "" : ",") + name;
+  const std::string csv = fw::results_csv({}, {});
+  expect(heading.ends_with(",environment") && csv.starts_with(heading), "the columns of a CSV file");
+}
+
 void reporting() {
   const fw::ResultFile file = fw::read_results("schema1.json");
-  const auto& [machine, results] = file;
+  const fw::Machine& machine = file.machine;
+  const std::vector<fw::Result>& results = file.results;
   for (const std::string& text :
        {fw::results_table(results), fw::results_csv(machine, results), fw::results_markdown(machine, results),
         fw::results_google_json(machine, results), fw::results_trace_json(results),
@@ -70,4 +80,4 @@ void estimating() {
 
 }  // namespace
 
-int main() { return status_of(reading) + status_of(reporting) + status_of(estimating); }
+int main() { return status_of(reading) + status_of(columns) + status_of(reporting) + status_of(estimating); }

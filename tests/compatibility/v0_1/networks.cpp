@@ -45,11 +45,11 @@ void timing() {
                         .optimizer = {.kind = fw::OptimizerKind::adam, .learning_rate = 0.01},
                         .profile = true,
                         .tensors = {.final_weights = &weights},
+                        .roofline = false,
                         .on_progress =
                             [&](const fw::Progress& progress) {
                               steps = progress.stage == fw::Stage::timing ? progress.done : steps;
                             },
-                        .roofline = false,
                         .energy = {.enabled = false}});
   expect(trained.id == "tiny training/batch=4/f32/reference/threads=1/optimizer=adam",
          "the id of a training");

@@ -52,7 +52,7 @@ template <class Backend, class = typename Backend::Event>
 [[nodiscard]] inline Sensor make_sensor(std::function<SensorReading()> read, SensorOptions options = {}) {
   if (!read) detail::bad_input("the sensor has no function to read it");
   const auto require = [](const char* name, double seconds, double least) {
-    if (!(seconds >= least) || seconds > 86'400)
+    if (detail::is_nan(seconds) || seconds < least || seconds > 86'400)
       detail::bad_input("the sensor's ", name, " is ", seconds, "; it must be from ", least, " to 86400");
   };
   require("period_seconds", options.period_seconds, 0.001);
@@ -80,7 +80,7 @@ template <class Backend, class = typename Backend::Event>
 
 /// Reads nothing. Its figures are marked as assumed.
 [[nodiscard]] inline Sensor assumed_sensor(double watts) {
-  if (!(watts >= 0.001) || watts > 1e9)
+  if (detail::is_nan(watts) || watts < 0.001 || watts > 1e9)
     detail::bad_input("the assumed power is ", watts, " W; it must be from 0.001 to 1e9");
   return detail::sensor_from({{"assumed"}, {}, {}, watts});
 }
