@@ -66,13 +66,12 @@ class SuitePlanner {
     if (run.max_seconds && run.warmup > 1) run.warmup.reset();
     const Network& network = training.network;
     add(model_case(device_, network, precision.dtype, Mode::training, run), precision, [=](const Pace& pace) {
-      return expected_seconds(pace, describe(network, Mode::training, precision.dtype, {run.batch.value()}),
-                              run);
+      return expected_seconds(pace, describe(network, Mode::training, precision.dtype, {run.batch}), run);
     });
   }
 
   void add_generation(const SuiteGeneration& generation, Precision precision) {
-    GenerateOptions run = with_suite_options(generation.options, precision);
+    const GenerateOptions run = with_suite_options(generation.options, precision);
     const Llama& model = generation.model;
     const DecoderSetup setup = settle_generation(device_, model, precision.dtype, run);
     add(generation_case(device_, model, precision.dtype, run), precision,

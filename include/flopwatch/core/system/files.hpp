@@ -31,8 +31,9 @@ inline constexpr bool on_windows = false;
 
 /// Whether `path` is one of Linux's own, on another system. It would lead to whatever was put there.
 inline bool is_unavailable(std::string_view path) {
+  if (on_linux) return false;
   const std::string_view top = path.substr(0, path.find('/', 1));
-  return !on_linux && (top == "/proc" || top == "/sys" || top == "/etc");
+  return top == "/proc" || top == "/sys" || top == "/etc";
 }
 
 /// Empty if the file cannot be read. Files under /proc report no size, so this reads until the end.

@@ -69,6 +69,7 @@ template <class Backend, class = typename Backend::Event>
 /// The same for a function that gives watts.
 [[nodiscard]] inline Sensor make_sensor(std::function<double()> watts, SensorOptions options = {}) {
   if (!watts) detail::bad_input("the sensor has no function to read it");
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of what std::function owns.
   return make_sensor([watts = std::move(watts)] { return SensorReading{{}, watts()}; }, std::move(options));
 }
 
