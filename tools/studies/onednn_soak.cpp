@@ -141,7 +141,7 @@ int main(int count, char** arguments) {
                           }
                           std::filesystem::remove(file);
                           findings.note("rounds", fw::detail::concat(rounds.size()));
-                          judge(findings, "heap in use, bytes", rounds, &Holdings::heap_bytes, 1 << 20);
+                          judge(findings, "heap in use, bytes", rounds, &Holdings::heap_bytes, 1 << 18);
                           judge(findings, "resident, bytes", rounds, &Holdings::resident_bytes, 16 << 20);
                           judge(findings, "threads", rounds, &Holdings::threads, 0);
                           judge(findings, "open files", rounds, &Holdings::files, 0);

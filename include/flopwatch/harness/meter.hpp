@@ -198,7 +198,10 @@ class Meter {
     for (Shard& shard : shards_) {
       const std::lock_guard<std::mutex> lock(shard.mutex);
       if (shard.random != 0) ++writers;
-      if (shard.tally.sums().laps == 0) continue;
+      if (shard.tally.sums().laps == 0) {
+        shard.tally = {};  // Gives its memory back, since its thread may have ended.
+        continue;
+      }
       total_.merge(shard.tally);
       window_.merge(shard.tally);
       shard.tally.clear();
