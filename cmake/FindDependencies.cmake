@@ -17,6 +17,18 @@ function(flopwatch_find_package name target)
   endforeach()
 endfunction()
 
+# CMake defines MPI::MPI_CXX even where there is no MPI, so a target of our own tells whether there is.
+function(flopwatch_find_mpi)
+  if(NOT (MPI_CXX_FOUND AND TARGET MPI::MPI_CXX))
+    set(MPI_CXX_SKIP_MPICXX ON)  # Only its C interface is used.
+    find_package(MPI 3 QUIET COMPONENTS CXX)
+  endif()
+  if(MPI_CXX_FOUND)
+    add_library(flopwatch::mpi_library INTERFACE IMPORTED)
+    target_link_libraries(flopwatch::mpi_library INTERFACE MPI::MPI_CXX)
+  endif()
+endfunction()
+
 # Defines the imported target of each dependency that is found, and sets flopwatch_missing to the names of the
 # others. If oneDNN is among them, flopwatch_onednn_passed_over says why any that is installed will not do.
 # Where flopwatch_wanted is set, it looks only for those named there.
@@ -34,13 +46,12 @@ function(flopwatch_find_dependencies)
   if(FLOPWATCH_ONEDNN AND NOT TARGET flopwatch::dnnl)
     flopwatch_find_onednn(passed_over)
   endif()
-  if(FLOPWATCH_MPI AND NOT TARGET MPI::MPI_CXX)
-    set(MPI_CXX_SKIP_MPICXX ON)  # Only its C interface is used.
-    find_package(MPI 3 QUIET COMPONENTS CXX)
+  if(FLOPWATCH_MPI AND NOT TARGET flopwatch::mpi_library)
+    flopwatch_find_mpi()
   endif()
 
   set(names Eigen nlohmann_json CLI11 Catch2 oneDNN MPI)
-  set(targets Eigen3::Eigen nlohmann_json::nlohmann_json CLI11::CLI11 Catch2::Catch2 flopwatch::dnnl MPI::MPI_CXX)
+  set(targets Eigen3::Eigen nlohmann_json::nlohmann_json CLI11::CLI11 Catch2::Catch2 flopwatch::dnnl flopwatch::mpi_library)
   set(missing "")
   foreach(name target IN ZIP_LISTS names targets)
     if(NOT TARGET ${target})
