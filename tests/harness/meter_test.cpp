@@ -11,6 +11,10 @@
 #include <utility>
 #include <vector>
 
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
+
 #include "harness/simulation.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
@@ -100,6 +104,24 @@ TEST_CASE("no lap is lost among many threads and a reader") {
   CHECK(in_windows + meter.window().laps.value() == 140'000);
   CHECK(meter.result().laps == 140'000);
 }
+
+#if defined(__GLIBC__)
+TEST_CASE("a meter gives back the memory of idle threads, and still counts their later laps") {
+  const auto heap_bytes = [] { return static_cast<double>(mallinfo2().uordblks); };
+  Meter meter("m");
+  meter.record(1.0);
+  CHECK(meter.result().laps == 1);
+  const double before = heap_bytes();
+  for (int thread = 0; thread < 32; ++thread) std::thread([&] { meter.record(1.0); }).join();
+  CHECK(meter.result().laps == 33);
+  const double held = heap_bytes() - before;
+  CHECK(meter.result().laps == 33);
+  // A sanitizer has a heap of its own, and then both are 0.
+  CHECK(heap_bytes() - before <= held / 10);
+  meter.record(1.0);
+  CHECK(meter.result().laps == 34);
+}
+#endif
 
 TEST_CASE("many laps keep few samples, and the figures of all") {
   const double scale = GENERATE(1e-6, 1.0, 3000.0);

@@ -4,7 +4,9 @@
 #include <initializer_list>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
+#include "flopwatch/core/nan.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/core/version.hpp"  // Here, so that every header gives it.
 
@@ -42,6 +44,13 @@ template <class... Parts>
 template <class... Parts>
 [[noreturn, gnu::always_inline]] inline void cannot_run(const Parts&... parts) {
   throw_error(ErrorKind::cannot_run, {parts...});
+}
+
+/// `unit` starts with a space.
+inline void require_between(std::string_view name, double value, double low, double high,
+                            std::string_view unit = "") {
+  if (is_nan(value) || value < low || value > high)
+    bad_input(name, " is ", value, unit, "; it must be from ", low, " to ", high);
 }
 
 /// Calls `body`, and puts `context()` in front of the message of any Error that leaves it.

@@ -64,8 +64,7 @@ class Sensor {
 
   /// The same sensor, read for this long in place of its usual window.
   [[nodiscard]] Sensor with_window(double seconds) const {
-    if (detail::is_nan(seconds) || seconds < 0.1 || seconds > 86'400)
-      detail::bad_input("the energy window is ", seconds, " seconds; it must be from 0.1 to 86400");
+    detail::require_between("the energy window", seconds, 0.1, 86'400, " seconds");
     Sensor other = *this;
     other.window_seconds_ = seconds;
     return other;

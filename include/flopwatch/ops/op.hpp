@@ -147,10 +147,5 @@ inline DType float_type(const std::optional<DType>& dtype) {
   return settled;
 }
 
-inline void require_between(std::string_view name, double value, double low, double high) {
-  if (is_nan(value) || value < low || value > high)
-    bad_input(name, " is ", value, "; it must be from ", low, " to ", high);
-}
-
 }  // namespace detail
 }  // namespace flopwatch

@@ -98,10 +98,10 @@ inline std::string id_without_threads(const Result& result) {
   return id;
 }
 
-/// The new results, by the ids of the old ones that they stand for.
+/// The new results, by the ids of the old ones that they stand for. Two that differ only in the thread count
+/// are paired, if neither has a closer match.
 inline std::map<std::string_view, const Result*> matches_of(std::span<const Result> old_results,
-                                                            std::span<const Result> new_results,
-                                                            bool across_threads) {
+                                                            std::span<const Result> new_results) {
   const auto before = by_id(old_results, "old");
   const auto after = by_id(new_results, "new");
   std::map<std::string_view, const Result*> matches;
@@ -117,8 +117,7 @@ inline std::map<std::string_view, const Result*> matches_of(std::span<const Resu
     }
   }
   for (const auto& [id, sides] : unmatched) {
-    if (across_threads && sides.first.size() == 1 && sides.second.size() == 1)
-      matches[sides.first[0]->id] = sides.second[0];
+    if (sides.first.size() == 1 && sides.second.size() == 1) matches[sides.first[0]->id] = sides.second[0];
   }
   return matches;
 }
@@ -225,8 +224,7 @@ inline std::string summary_of(const Diff& diff) {
                                        const DiffOptions& options = {}) {
   detail::require_amount("the threshold", options.threshold);
   if (old_results.empty()) detail::bad_input("there are no old results, so nothing could regress");
-  const auto matches = detail::matches_of(old_results, new_results, options.across_threads);
-  const auto twins = detail::matches_of(old_results, new_results, true);
+  const auto matches = detail::matches_of(old_results, new_results);
   std::set<const Result*> matched;
   Diff diff{.threshold = options.threshold};
   const auto old_fields = detail::machine_fields(old_machine);
@@ -235,12 +233,13 @@ inline std::string summary_of(const Diff& diff) {
     detail::warn_if_different(diff.warnings, "the machine's " + old_fields[i].first, old_fields[i].second,
                               new_fields[i].second);
   for (const Result& result : old_results) {
-    const Result* const now = matches.contains(result.id) ? matches.at(result.id) : nullptr;
+    const Result* const match = matches.contains(result.id) ? matches.at(result.id) : nullptr;
+    const bool other_threads = match != nullptr && match->id != result.id;
+    const Result* const now = other_threads && !options.across_threads ? nullptr : match;
     matched.insert(now);
     Change& change = diff.changes.emplace_back(detail::change_between(&result, now, options.threshold));
-    if (const auto twin = twins.find(result.id);
-        twin != twins.end() && twin->second->id != result.id && change.reason.empty()) {
-      change.reason = detail::concat("now threads=", twin->second->threads.value_or(0),
+    if (other_threads && change.reason.empty()) {
+      change.reason = detail::concat("now threads=", match->threads.value_or(0),
                                      options.across_threads ? "" : "; pair them with --across-threads");
     }
     if (now != nullptr && change.old_seconds && change.new_seconds)

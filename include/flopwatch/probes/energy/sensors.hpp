@@ -51,13 +51,9 @@ template <class Backend, class = typename Backend::Event>
 /// `read` is called on other threads, one at a time, and may throw.
 [[nodiscard]] inline Sensor make_sensor(std::function<SensorReading()> read, SensorOptions options = {}) {
   if (!read) detail::bad_input("the sensor has no function to read it");
-  const auto require = [](const char* name, double seconds, double least) {
-    if (detail::is_nan(seconds) || seconds < least || seconds > 86'400)
-      detail::bad_input("the sensor's ", name, " is ", seconds, "; it must be from ", least, " to 86400");
-  };
-  require("period_seconds", options.period_seconds, 0.001);
-  require("window_seconds", options.window_seconds, 0.1);
-  require("lag_seconds", options.lag_seconds, 0);
+  detail::require_between("the sensor's period_seconds", options.period_seconds, 0.001, 86'400);
+  detail::require_between("the sensor's window_seconds", options.window_seconds, 0.1, 86'400);
+  detail::require_between("the sensor's lag_seconds", options.lag_seconds, 0, 86'400);
   // Each meter on the sensor reads it from a thread of its own.
   auto in_turn = [read = std::move(read), turn = std::make_shared<std::mutex>()](bool /*conditions*/) {
     const std::lock_guard<std::mutex> lock(*turn);
@@ -81,8 +77,7 @@ template <class Backend, class = typename Backend::Event>
 
 /// Reads nothing. Its figures are marked as assumed.
 [[nodiscard]] inline Sensor assumed_sensor(double watts) {
-  if (detail::is_nan(watts) || watts < 0.001 || watts > 1e9)
-    detail::bad_input("the assumed power is ", watts, " W; it must be from 0.001 to 1e9");
+  detail::require_between("the assumed power", watts, 0.001, 1e9, " W");
   return detail::sensor_from({{"assumed"}, {}, {}, watts});
 }
 
