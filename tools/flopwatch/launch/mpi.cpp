@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <cstdlib>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -122,9 +123,15 @@ int launch(const std::function<int(const Join& join, const std::atomic<bool>& st
     ranks = mpi_ranks(MPI_COMM_WORLD);
     return work(join, stop);
   });
-  const int status = conclude(own, last);
-  MPI_Finalize();  // No rank leaves it before the first has had its say.
-  return status;
+  try {
+    const int status = conclude(own, last);
+    MPI_Finalize();  // No rank leaves it before the first has had its say.
+    return status;
+  } catch (const std::exception& error) {
+    const int status = detail::announce("flopwatch", {detail::exit_status::cannot_run, error.what()});
+    MPI_Abort(MPI_COMM_WORLD, status);
+    return status;
+  }
 }
 
 }  // namespace flopwatch::command
