@@ -31,6 +31,12 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wconversion,-Wsign-conversion,-Wshadow>")
 endif()
 
+# g++ spends an eighth of its time on collecting garbage. Putting that off costs half a gigabyte for each job.
+cmake_host_system_information(RESULT flopwatch_memory_mib QUERY TOTAL_PHYSICAL_MEMORY)
+if(flopwatch_memory_mib GREATER 15000)
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1000000>")
+endif()
+
 # All of the library that this machine can build.
 find_package(Threads REQUIRED)
 add_library(flopwatch_available INTERFACE)

@@ -1,6 +1,7 @@
 """flags.py COMPILE_COMMANDS SOURCE prints the compiler of SOURCE, then its flags, one on a line.
 
-It leaves out the files, the language, the architectures and OpenMP, which the caller chooses.
+It leaves out the files, the language, the architectures and OpenMP, which the caller chooses, and g++'s
+parameters, which clang-tidy would refuse.
 """
 
 import json
@@ -14,5 +15,5 @@ words = iter(shlex.split(entry["command"]))
 for word in words:
     if word in ("-o", "-c", "-x"):
         next(words)
-    elif not word.startswith(("--offload-arch", "-fopenmp")):
+    elif not word.startswith(("--offload-arch", "-fopenmp", "--param")):
         print(word)
