@@ -1,7 +1,6 @@
 #include "emulator/grid.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -28,7 +27,7 @@ class Block {
 
   void run(Order order, const std::function<void()>& thread) {
     thread_ = &thread;
-    while (fibers_.size() < block_threads) fibers_.emplace_back(serve);
+    while (fibers_.size() < block_threads) fibers_.push_back(std::make_unique<Fiber>(serve));
     rounds_.fill(0);
     do {
       states_.fill(State::ready);
@@ -39,7 +38,7 @@ class Block {
 
   void wait(State state) {
     states_[to_size(running.thread)] = state;
-    fibers_[to_size(running.thread)].yield();
+    fibers_[to_size(running.thread)]->yield();
   }
 
   /// A lane can be one exchange ahead of another, so they use two sets of messages in turn.
@@ -66,7 +65,7 @@ class Block {
     do {
       for (int i = 0; i < running.warp_width; ++i) {
         running.thread = first + in_order(order, i, running.warp_width);
-        fibers_[to_size(running.thread)].resume();
+        fibers_[to_size(running.thread)]->resume();
       }
     } while (all_wait(std::span(states_).subspan(to_size(first), to_size(running.warp_width)),
                       State::at_exchange,
@@ -81,7 +80,7 @@ class Block {
   }
 
   const std::function<void()>* thread_ = nullptr;
-  std::deque<Fiber> fibers_;
+  std::vector<std::unique_ptr<Fiber>> fibers_;
   std::array<State, block_threads> states_{};
   std::array<std::size_t, block_threads> rounds_{};
   std::array<std::array<Message, block_threads>, 2> messages_{};
