@@ -30,14 +30,14 @@ void require_right(const Op& op, const Kernel& kernel) {
 }
 
 /// Every column has the codes 0 to 7, four times over. Column j has the zero j and the scale 1/2.
-Values counting_weights() {
+NamedValues counting_weights() {
   return {{"codes", std::vector<double>(64, 0x73625140)},
           {"scales", std::vector(16, 0.5)},
           {"zeros", {0x80, 0x91, 0xa2, 0xb3, 0xc4, 0xd5, 0xe6, 0xf7}}};
 }
 
 TEST_CASE("a 4-bit product reads its weights as they are documented") {
-  Values values = counting_weights();
+  NamedValues values = counting_weights();
   values["a"].resize(32);
   values["a"][1] = 1;
   values["a"][14] = 2;
@@ -48,7 +48,7 @@ TEST_CASE("a 4-bit product reads its weights as they are documented") {
 
 TEST_CASE("8-bit activations round halves away from 0, and pass NaN on") {
   const Op op = parse_op("int4-matmul 3x16x32 group=32 int8");
-  Values values = counting_weights();
+  NamedValues values = counting_weights();
   std::vector<double>& a = values["a"];
   a.resize(96);
   std::ranges::copy(std::vector{127.0, 2.5, -0.5, 0.49}, a.begin());
@@ -80,10 +80,10 @@ TEST_CASE("every tile of the 4-bit product is right at each height") {
 
 TEST_CASE("the 16-bit sums of a 4-bit tile hold the largest codes and activations") {
   const Op op = parse_op("int4-matmul 2x16x256 group=256 int8");
-  Values values{{"a", std::vector(512, 127.0)},
-                {"codes", std::vector(512, -1.0)},
-                {"scales", std::vector(16, 1.0)},
-                {"zeros", std::vector(8, 240.0)}};
+  NamedValues values{{"a", std::vector(512, 127.0)},
+                     {"codes", std::vector(512, -1.0)},
+                     {"scales", std::vector(16, 1.0)},
+                     {"zeros", std::vector(8, 240.0)}};
   std::fill_n(values["a"].begin(), 256, -127);
   for (const cpu::Int4Tiler& tiler : cpu::usable_int4_tilers()) {
     const std::vector<double> c =

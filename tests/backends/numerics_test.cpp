@@ -52,7 +52,7 @@ TEST_CASE("smooth activations are accurate at every magnitude") {
        {Activation::sigmoid, Activation::tanh, Activation::gelu, Activation::silu}) {
     // gelu's lower tail is the only place where the error is absolute.
     const double floor = activation == Activation::gelu ? 1 : 1e-29;
-    const auto inspect = [&](const Values& got) {
+    const auto inspect = [&](const NamedValues& got) {
       for (std::size_t i = 0; i < x.size(); ++i) {
         const double exact = detail::reference::activate(activation, x[i]);
         if (std::fabs(got.at("y")[i] - exact) <= 1e-6 * (std::fabs(exact) + floor)) continue;
@@ -66,7 +66,7 @@ TEST_CASE("smooth activations are accurate at every magnitude") {
 TEST_CASE("derivatives that start from the input are accurate at every magnitude") {
   const std::vector<double> x = wide_range();
   for (const Activation activation : {Activation::gelu, Activation::silu}) {
-    const auto inspect = [&](const Values& got) {
+    const auto inspect = [&](const NamedValues& got) {
       for (std::size_t i = 0; i < x.size(); ++i) {
         const double exact = detail::reference::derivative(activation, x[i]);
         if (std::fabs(got.at("dx")[i] - exact) <= 2e-6) continue;
@@ -81,18 +81,19 @@ TEST_CASE("derivatives that start from the input are accurate at every magnitude
 TEST_CASE("batch norm keeps its variance when the mean is far from 0") {
   std::vector<double> x(20'000, 10'000.5);
   for (std::size_t i = 0; i < x.size(); i += 2) x[i] = 9'999.5;
-  const Values values{
+  const NamedValues values{
       {"x", x}, {"gamma", {1}}, {"beta", {0}}, {"running_mean", {0}}, {"running_variance", {1}}};
-  for_each_outcome("batch-norm rows=20000 channels=1 training epsilon=1e-12", values, [](const Values& got) {
-    CHECK_THAT(got.at("inverse_deviation")[0], WithinAbs(2, 1e-5));
-    CHECK_THAT(got.at("y").front(), WithinAbs(-1, 1e-5));
-    CHECK_THAT(got.at("y").back(), WithinAbs(1, 1e-5));
-  });
+  for_each_outcome("batch-norm rows=20000 channels=1 training epsilon=1e-12", values,
+                   [](const NamedValues& got) {
+                     CHECK_THAT(got.at("inverse_deviation")[0], WithinAbs(2, 1e-5));
+                     CHECK_THAT(got.at("y").front(), WithinAbs(-1, 1e-5));
+                     CHECK_THAT(got.at("y").back(), WithinAbs(1, 1e-5));
+                   });
 }
 
 /// The vendors make no promise about NaN, so their kernels are left out.
-void check_all_nan(const std::string& text, const Values& values, std::string_view output) {
-  const auto inspect = [&](const Values& got) {
+void check_all_nan(const std::string& text, const NamedValues& values, std::string_view output) {
+  const auto inspect = [&](const NamedValues& got) {
     CHECK(std::ranges::all_of(got.at(output), [](double value) { return std::isnan(value); }));
   };
   for_each_outcome(text, values, inspect, false);

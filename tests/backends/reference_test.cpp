@@ -13,20 +13,20 @@
 
 namespace flopwatch::test::oracle {
 
-Values in_double(const std::string& text, const Values& inputs) {
+NamedValues in_double(const std::string& text, const NamedValues& inputs) {
   const Op op = parse_op(text, DType::f64);
   const AnyBackend device = reference_backend();
   return run_kernel(device, op, device.kernels(op).front(), inputs);
 }
 
 /// The slope of the dot product of `output` with `weights`, against each element of `input`.
-std::vector<double> slopes(const std::string& text, const Values& values, std::string_view input,
+std::vector<double> slopes(const std::string& text, const NamedValues& values, std::string_view input,
                            std::string_view output, const std::vector<double>& weights) {
   constexpr double step = 1e-6;
   std::vector<double> result(values.at(input).size());
   for (std::size_t i = 0; i < result.size(); ++i) {
     for (const double sign : {-1.0, 1.0}) {
-      Values moved = values;
+      NamedValues moved = values;
       moved[input][i] += sign * step;
       const std::vector<double> y = in_double(text, moved).at(output);
       for (std::size_t j = 0; j < y.size(); ++j) result[i] += sign * weights[j] * y[j] / (2 * step);
@@ -73,7 +73,7 @@ TEST_CASE("worked example: products and the order of their epilogue") {
 
 TEST_CASE("worked example: pooling, with ties and padding") {
   const std::string row = "pool channels=1 input=1x4 kernel=1x3 stride=1x2 padding=0,1,0,1 ";
-  const Values x{{"x", {-3, -3, -1, -2}}};
+  const NamedValues x{{"x", {-3, -3, -1, -2}}};
   check_worked(row, x, {{"y", {-3, -1}}});
   check_worked(row + "mode=average", x, {{"y", {-2, -2}}});
   check_worked(row + "mode=average-inside", x, {{"y", {-3, -2}}});
@@ -97,8 +97,9 @@ TEST_CASE("worked example: batch norm, its folding and the bias gradient") {
                 {"inverse_deviation", {0.5}},
                 {"running_mean", {7}},
                 {"running_variance", {10}}});
-  Values learnt{{"gamma", {4, 3}}, {"beta", {1, 0}}, {"running_mean", {2, -1}}, {"running_variance", {3, 8}}};
-  Values folded = learnt;
+  NamedValues learnt{
+      {"gamma", {4, 3}}, {"beta", {1, 0}}, {"running_mean", {2, -1}}, {"running_variance", {3, 8}}};
+  NamedValues folded = learnt;
   learnt["x"] = {5, 5};
   check_worked("batch-norm rows=1 channels=2 epsilon=1", learnt, {{"y", {7, 6}}});
   folded["w"] = {1, 2, 3, 4};
@@ -110,13 +111,13 @@ TEST_CASE("worked example: batch norm, its folding and the bias gradient") {
 
 TEST_CASE("batch norm's backward pass is the slope of its forward pass") {
   const std::string forward = "batch-norm rows=4 channels=2 training";
-  const Values values{{"x", {1, -2, 0.5, 3, 2, 1, -1, 0}},
-                      {"gamma", {1.5, -0.5}},
-                      {"beta", {1, 2}},
-                      {"running_mean", {0, 0}},
-                      {"running_variance", {1, 1}}};
+  const NamedValues values{{"x", {1, -2, 0.5, 3, 2, 1, -1, 0}},
+                           {"gamma", {1.5, -0.5}},
+                           {"beta", {1, 2}},
+                           {"running_mean", {0, 0}},
+                           {"running_variance", {1, 1}}};
   const std::vector<double> dy{0.3, -1, 2, 0.5, -0.7, 1, 0.1, 2};
-  Values saved = in_double(forward, values);
+  NamedValues saved = in_double(forward, values);
   check_worked("batch-norm-backward rows=4 channels=2",
                {{"x", saved["x"]},
                 {"dy", dy},
@@ -129,15 +130,15 @@ TEST_CASE("batch norm's backward pass is the slope of its forward pass") {
 }
 
 TEST_CASE("worked example: activations, whose backward passes are their slopes") {
-  const Values x{{"x", {-1, 2, 7}}};
+  const NamedValues x{{"x", {-1, 2, 7}}};
   const std::vector<double> dy{2, -3, 1};
-  const Values answers{{"none", {-1, 2, 7}},
-                       {"relu", {0, 2, 7}},
-                       {"relu6", {0, 2, 6}},
-                       {"sigmoid", {0.2689414, 0.8807971, 0.9990889}},
-                       {"tanh", {-0.7615942, 0.9640276, 0.9999983}},
-                       {"gelu", {-0.1586553, 1.9544997, 7}},
-                       {"silu", {-0.2689414, 1.7615942, 6.9936226}}};
+  const NamedValues answers{{"none", {-1, 2, 7}},
+                            {"relu", {0, 2, 7}},
+                            {"relu6", {0, 2, 6}},
+                            {"sigmoid", {0.2689414, 0.8807971, 0.9990889}},
+                            {"tanh", {-0.7615942, 0.9640276, 0.9999983}},
+                            {"gelu", {-0.1586553, 1.9544997, 7}},
+                            {"silu", {-0.2689414, 1.7615942, 6.9936226}}};
   for (const auto& [name, y] : answers) {
     const std::string rest = detail::concat(" count=3 activation=", name);
     check_worked("activate" + rest, x, {{"y", y}});

@@ -35,7 +35,7 @@ TEST_CASE("worked example: embeddings, also of ids that the table lacks") {
                {{"ids", {2, 0, 2, 3, 4, -1}}, {"dy", {1, 2, 4, 8, 16, 32}}}, {{"dtable", {0, 0, 5, 8}}});
   for_each_outcome(
       "embedding tokens=2 vocabulary=1 width=1", {{"ids", {1, -1}}, {"table", {1}}},
-      [](const Values& got) { CHECK((std::isnan(got.at("y")[0]) && std::isnan(got.at("y")[1]))); });
+      [](const NamedValues& got) { CHECK((std::isnan(got.at("y")[0]) && std::isnan(got.at("y")[1]))); });
 }
 
 TEST_CASE("worked example: layer norm and softmax") {
@@ -50,12 +50,12 @@ TEST_CASE("worked example: layer norm and softmax") {
 
 TEST_CASE("worked example: where ReLU6 behind a batch norm passes a gradient") {
   // The outputs before it are 1 and 7; 7 and 1; 3 and 3; 0 and 0; and 0 and 6.
-  const Values values{{"x", {-1, -1, -1, -1, -1, 1, 1, 1, 1, 1}},
-                      {"dy", {1, 1, 1, 1, 1, 2, 2, 2, 2, 2}},
-                      {"gamma", {3, -3, 0, 0, 3}},
-                      {"beta", {4, 4, 3, 0, 3}},
-                      {"mean", {0, 0, 0, 0, 0}},
-                      {"inverse_deviation", {1, 1, 1, 1, 1}}};
+  const NamedValues values{{"x", {-1, -1, -1, -1, -1, 1, 1, 1, 1, 1}},
+                           {"dy", {1, 1, 1, 1, 1, 2, 2, 2, 2, 2}},
+                           {"gamma", {3, -3, 0, 0, 3}},
+                           {"beta", {4, 4, 3, 0, 3}},
+                           {"mean", {0, 0, 0, 0, 0}},
+                           {"inverse_deviation", {1, 1, 1, 1, 1}}};
   check_worked("batch-norm-backward rows=2 channels=5 activation=relu6", values,
                {{"dbeta", {1, 2, 3, 0, 0}}});
   check_worked("batch-norm-backward rows=2 channels=5 activation=relu", values, {{"dbeta", {3, 3, 3, 0, 2}}});
@@ -64,7 +64,7 @@ TEST_CASE("worked example: where ReLU6 behind a batch norm passes a gradient") {
 TEST_CASE("dropout keeps the right share, independently for each item, and the mean") {
   constexpr std::size_t width = 20000;
   for_each_outcome("dropout batch=2 width=20000 rate=0.25",
-                   {{"x", std::vector<double>(2 * width, 3)}, {"keys", {7, 8}}}, [](const Values& got) {
+                   {{"x", std::vector<double>(2 * width, 3)}, {"keys", {7, 8}}}, [](const NamedValues& got) {
                      const std::vector<double>& y = got.at("y");
                      double dropped = 0;
                      double in_both = 0;
@@ -80,26 +80,26 @@ TEST_CASE("dropout keeps the right share, independently for each item, and the m
                      CHECK_THAT(in_both / dropped, WithinAbs(0.25, 0.02));
                      CHECK_THAT(in_a_row / dropped, WithinAbs(0.25, 0.02));
                    });
-  for_each_outcome("draw-keys count=500", {{"counter", {4294967000}}}, [](const Values& got) {
+  for_each_outcome("draw-keys count=500", {{"counter", {4294967000}}}, [](const NamedValues& got) {
     CHECK(std::set(got.at("keys").begin(), got.at("keys").end()).size() == 500);
     CHECK(got.at("counter")[0] == 4294967500);
   });
 }
 
 TEST_CASE("worked example: a scaled update, and one that is skipped") {
-  Values sgd{{"gradient", {16}},
-             {"learning_rate", {0.25}},
-             {"unscale", {0.125}},
-             {"parameters", {4}},
-             {"velocity", {2}}};
+  NamedValues sgd{{"gradient", {16}},
+                  {"learning_rate", {0.25}},
+                  {"unscale", {0.125}},
+                  {"parameters", {4}},
+                  {"velocity", {2}}};
   check_worked("sgd count=1 momentum=0.5 weight_decay=0.25 scaled", sgd,
                {{"velocity", {4}}, {"parameters", {3}}});
   // The first step of Adam is the gradient's sign, and AdamW's decay stays out of the moments.
-  Values adam{{"gradient", {-16}},   {"learning_rate", {0.5}}, {"unscale", {0.125}}, {"parameters", {4}},
-              {"first_moment", {0}}, {"second_moment", {0}},   {"steps", {0}}};
+  NamedValues adam{{"gradient", {-16}},   {"learning_rate", {0.5}}, {"unscale", {0.125}}, {"parameters", {4}},
+                   {"first_moment", {0}}, {"second_moment", {0}},   {"steps", {0}}};
   const char* const adamw = "adam count=1 weight_decay=0.5 decoupled scaled";
   check_worked(adamw, adam, {{"parameters", {3.5}}, {"first_moment", {-0.2}}, {"steps", {1}}});
-  for (Values* const values : {&sgd, &adam}) {
+  for (NamedValues* const values : {&sgd, &adam}) {
     values->at("unscale") = {0};
     values->at("gradient") = {std::numeric_limits<double>::infinity()};
   }
@@ -109,14 +109,14 @@ TEST_CASE("worked example: a scaled update, and one that is skipped") {
 }
 
 TEST_CASE("the loss scale finds one overflow wherever it lies") {
-  const Values clean{
+  const NamedValues clean{
       {"gradient", std::vector<double>(20001, 3e38)}, {"scale", {8}}, {"clean", {1}}, {"skipped", {5}}};
   check_worked("loss-scale count=20001 interval=3", clean,
                {{"scale", {8}}, {"clean", {2}}, {"skipped", {5}}, {"unscale", {0.125}}});
   check_worked("loss-scale count=20001 interval=2", clean,
                {{"scale", {16}}, {"clean", {0}}, {"unscale", {0.125}}});
   for (const std::size_t at : {0U, 9999U, 20000U}) {
-    Values spoilt = clean;
+    NamedValues spoilt = clean;
     spoilt["gradient"][at] =
         at == 0 ? std::numeric_limits<double>::quiet_NaN() : -std::numeric_limits<double>::infinity();
     check_worked("loss-scale count=20001 interval=3", spoilt,

@@ -25,7 +25,7 @@ void check_on_each_gpu(const std::vector<std::string>& texts) {
 
 /// Calls `inspect` on what each candidate of each GPU makes of `values`.
 template <class Inspect>
-void inspect_each(const std::vector<AnyBackend>& devices, const Op& op, const Values& values,
+void inspect_each(const std::vector<AnyBackend>& devices, const Op& op, const NamedValues& values,
                   const Inspect& inspect) {
   for (const AnyBackend& device : devices) {
     for (const Kernel& kernel : device.kernels(op)) {
@@ -71,11 +71,11 @@ TEST_CASE("a matmul of few rows streams weights of any type", "[sanitizer]") {
 
 /// Later keys are larger, so that the running softmax has to fade what it holds. The cache is NaN from `live`
 /// on.
-Values attention_values(const Op& op, double position, Index live) {
+NamedValues attention_values(const Op& op, double position, Index live) {
   const AttentionShape& shape = op.as<CausalAttention>()->shape;
   detail::Random random(1);
   const auto eighths = [&](Index most) { return static_cast<double>(random.between(-most, most)) / 8; };
-  Values values{{"position", {position}}};
+  NamedValues values{{"position", {position}}};
   for (Index i = 0; i < stored_elements(op.operands()[0]); ++i) values["q"].push_back(eighths(16));
   for (Index i = 0; i < stored_elements(op.operands()[1]); ++i) {
     const Index key = i / shape.head_size % shape.capacity;
@@ -89,12 +89,12 @@ void check_attention(const std::vector<AnyBackend>& devices, const std::string& 
   const Op op = parse_op("causal-attention " + text);
   const AttentionShape& shape = op.as<CausalAttention>()->shape;
   const Index live = std::clamp<Index>(position, 0, shape.capacity - shape.tokens) + shape.tokens;
-  const Values values = attention_values(op, static_cast<double>(position), live);
+  const NamedValues values = attention_values(op, static_cast<double>(position), live);
   const AnyBackend host = reference_backend();
   const std::vector<double> expected = run_kernel(host, op, host.kernels(op).front(), values).at("y");
   const double bound = std::max(4 * detail::unit_roundoff(op.dtype()), 1e-5);
   INFO("at position " << position);
-  inspect_each(devices, op, values, [&](const Values& got) {
+  inspect_each(devices, op, values, [&](const NamedValues& got) {
     CHECK(std::ranges::equal(got.at("y"), expected,
                              [&](double a, double b) { return std::fabs(a - b) <= bound; }));
   });
@@ -130,9 +130,9 @@ TEST_CASE("the small ops of a decoder are right in long and in ragged rows", "[s
 }
 
 TEST_CASE("an id outside the table gives NaN, and reads nothing", "[sanitizer]") {
-  const Values values{{"ids", {0, -1, 1, 2e9}}, {"position", {7}}, {"table", {5, 6}}};
+  const NamedValues values{{"ids", {0, -1, 1, 2e9}}, {"position", {7}}, {"table", {5, 6}}};
   inspect_each(gpu_backends(), parse_op("embed-tokens tokens=3 capacity=4 vocabulary=2 width=1"), values,
-               [](const Values& got) {
+               [](const NamedValues& got) {
                  const std::vector<double>& y = got.at("y");
                  CHECK((std::isnan(y[0]) && y[1] == 6 && std::isnan(y[2])));
                });
@@ -153,7 +153,7 @@ TEST_CASE("the first of the largest logits is picked, unless one is not finite",
     const std::vector<double> expected{7, static_cast<double>(size - 1), 7, 1022, 7, -1, 7, -1, 7, -1, 7, 0};
     inspect_each(gpu_backends(), Op(PickToken{6, 2, size}),
                  {{"logits", logits}, {"position", {9}}, {"ids", std::vector(12, 7.0)}},
-                 [&](const Values& got) { CHECK(got.at("ids") == expected); });
+                 [&](const NamedValues& got) { CHECK(got.at("ids") == expected); });
   }
 }
 

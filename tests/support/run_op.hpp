@@ -16,10 +16,11 @@
 namespace flopwatch::test {
 
 /// The elements of operands, by name.
-using Values = std::map<std::string_view, std::vector<double>>;
+using NamedValues = std::map<std::string_view, std::vector<double>>;
 
 /// Every operand after the run. One that is not given starts as NaN.
-inline Values run_kernel(const AnyBackend& device, const Op& op, const Kernel& kernel, Values values) {
+inline NamedValues run_kernel(const AnyBackend& device, const Op& op, const Kernel& kernel,
+                              NamedValues values) {
   detail::Rig rig(device, op);
   rig.resize_workspace(kernel.workspace_bytes);
   for (const auto& [name, elements] : values) {
@@ -44,7 +45,7 @@ inline Values run_kernel(const AnyBackend& device, const Op& op, const Kernel& k
 
 /// Calls `inspect` on what each candidate of each backend makes of `values`, in f32.
 template <class Inspect>
-void for_each_outcome(const std::string& text, const Values& values, const Inspect& inspect,
+void for_each_outcome(const std::string& text, const NamedValues& values, const Inspect& inspect,
                       bool with_vendors = true) {
   const Op op = parse_op(text);
   for (const AnyBackend& device : backends()) {
@@ -59,8 +60,8 @@ void for_each_outcome(const std::string& text, const Values& values, const Inspe
 }
 
 /// Holds every candidate to an example that was worked out without it.
-inline void check_worked(const std::string& text, const Values& inputs, const Values& expected) {
-  for_each_outcome(text, inputs, [&](const Values& got) {
+inline void check_worked(const std::string& text, const NamedValues& inputs, const NamedValues& expected) {
+  for_each_outcome(text, inputs, [&](const NamedValues& got) {
     for (const auto& [name, elements] : expected) {
       REQUIRE(got.at(name).size() == elements.size());
       for (std::size_t i = 0; i < elements.size(); ++i) {
