@@ -17,9 +17,14 @@ block()
   set_target_properties(headers_cxx17 PROPERTIES CXX_STANDARD 17)
 
   file(CONFIGURE OUTPUT "${folder}/everything.cpp" CONTENT "${everything}")
-  file(CONFIGURE OUTPUT "${folder}/everything_again.cpp" CONTENT "${everything}int main() {}\n")
-  add_executable(headers_linked EXCLUDE_FROM_ALL "${folder}/everything.cpp" "${folder}/everything_again.cpp")
-  target_link_libraries(headers_linked PRIVATE flopwatch_available flopwatch::catch2 $<TARGET_NAME_IF_EXISTS:flopwatch::mpi>)
+  add_library(headers_everything OBJECT EXCLUDE_FROM_ALL "${folder}/everything.cpp")
+  target_link_libraries(headers_everything PUBLIC flopwatch_available flopwatch::catch2 $<TARGET_NAME_IF_EXISTS:flopwatch::mpi>)
+
+  # The object goes to the linker twice, so a definition that lacks `inline` is refused.
+  file(CONFIGURE OUTPUT "${folder}/main.cpp" CONTENT "int main() {}\n")
+  add_executable(headers_linked EXCLUDE_FROM_ALL "${folder}/main.cpp")
+  target_link_libraries(headers_linked PRIVATE headers_everything)
+  target_link_options(headers_linked PRIVATE $<TARGET_OBJECTS:headers_everything>)
 
   add_custom_target(header_checks)
   add_dependencies(header_checks headers_cxx17 headers_linked)

@@ -47,8 +47,12 @@ if(TARGET flopwatch::mpi)
 endif()
 
 # Eigen and oneDNN make each translation unit costly, so folders that instantiate the same templates are compiled
-# as one. A folder that is not named here is a batch of its own.
-set_target_properties(flopwatch_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+# as one. A folder that is not named here is a batch of its own. CMAKE_UNITY_BUILD_BATCH_SIZE=0 makes one batch of
+# all, which takes less work but only one core.
+set_target_properties(flopwatch_tests PROPERTIES UNITY_BUILD ON)
+if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE EQUAL 0)
+  set_target_properties(flopwatch_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+endif()
 foreach(source IN LISTS tests support)
   string(REGEX MATCH "^[a-z0-9_]+" batch "${source}")
   if(batch MATCHES "^(core|harness|probes|io|report)$")
