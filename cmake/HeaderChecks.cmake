@@ -1,5 +1,5 @@
 # The target header_checks, built only on request: measure.hpp and energy.hpp compile as C++17 with no dependency, and
-# two files that include everything link together. .ci/check-headers takes its list of headers from one of those.
+# two copies of a file that includes everything link together. .ci/check-headers takes its list of headers from it.
 
 block()
   set(folder "${PROJECT_BINARY_DIR}/header_checks")
