@@ -14,7 +14,7 @@ std::vector<AnyBackend> hardware_backends() {
   const std::optional<std::string> only = detail::environment_variable("FLOPWATCH_TEST_BACKEND");
   std::vector<AnyBackend> all;
   [[maybe_unused]] const auto add = [&](const std::string& name,
-                                        AnyBackend (*make)(const command::GpuFlags&)) {
+                                        AnyBackend (*make)(const flopwatch::command::GpuFlags&)) {
     try {
       if (only.value_or(name) == name) all.push_back(make({}));
     } catch (const Error& error) {
@@ -22,10 +22,10 @@ std::vector<AnyBackend> hardware_backends() {
     }
   };
 #if FLOPWATCH_HAVE_CUDA
-  add("cuda", command::make_cuda);
+  add("cuda", flopwatch::command::make_cuda);
 #endif
 #if FLOPWATCH_HAVE_HIP
-  add("hip", command::make_hip);
+  add("hip", flopwatch::command::make_hip);
 #endif
   if (only && all.empty()) detail::cannot_run("this build has no backend ", detail::in_quotes(*only));
   return all;
