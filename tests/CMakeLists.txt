@@ -28,12 +28,24 @@ endfunction()
 
 flopwatch_glob(tests GLOB_RECURSE *_test.cpp)
 list(FILTER tests EXCLUDE REGEX "^standalone/")
-flopwatch_glob(support GLOB support/*.cpp emulator/*.cpp)
-list(FILTER support EXCLUDE REGEX "_test\\.cpp$")
+flopwatch_glob(support GLOB support/*.cpp)
 flopwatch_add_test_program(flopwatch_tests ${tests} ${support})
+
+flopwatch_glob(emulator GLOB emulator/*.cpp)
+add_library(flopwatch_emulator STATIC ${emulator})
+target_link_libraries(flopwatch_emulator PUBLIC flopwatch_available)
+target_include_directories(flopwatch_emulator PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+set_target_properties(flopwatch_emulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(flopwatch_tests PRIVATE flopwatch_emulator)
+
+# The command with the emulator in the place of CUDA, on which tools/gpu_check.py is rehearsed.
+flopwatch_add_devices(flopwatch_emulated_devices FLOPWATCH_HAVE_CUDA=1 FLOPWATCH_HAVE_HIP=0)
+flopwatch_add_command(flopwatch_on_emulator flopwatch_emulated_devices alone rehearsal/emulated_gpu.cpp)
+target_link_libraries(flopwatch_on_emulator PRIVATE flopwatch_emulator)
+
 target_compile_definitions(flopwatch_tests PRIVATE
   "FLOPWATCH_COMMAND=\"$<TARGET_FILE:${flopwatch_tested_command}>\""
-  "FLOPWATCH_COMMAND_HAS_MPI=$<IN_LIST:flopwatch/launch/mpi.cpp,$<TARGET_PROPERTY:flopwatch_command,SOURCES>>"
+  "FLOPWATCH_COMMAND_HAS_MPI=$<IN_LIST:${PROJECT_SOURCE_DIR}/tools/flopwatch/launch/mpi.cpp,$<TARGET_PROPERTY:flopwatch_command,SOURCES>>"
   "FLOPWATCH_SWEEP=\"$<TARGET_FILE:example_sweep>\""
   "FLOPWATCH_RELEASES=\"${CMAKE_CURRENT_SOURCE_DIR}/compatibility\""
   "FLOPWATCH_SCHEMA=\"${PROJECT_SOURCE_DIR}/docs/results.schema.json\"")
@@ -71,8 +83,6 @@ foreach(source IN LISTS tests support)
     set(batch kernels)
   elseif(batch MATCHES "^(layers|models|run|mpi)$")
     set(batch models)
-  elseif(batch STREQUAL "emulator")
-    set(batch gpu)
   endif()
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${batch})
 endforeach()
@@ -113,6 +123,8 @@ if(Python3_FOUND)
   add_test(NAME report_browser
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.py" $<TARGET_FILE:${flopwatch_tested_command}>)
   set_tests_properties(report_browser PROPERTIES SKIP_RETURN_CODE 77)
+  add_test(NAME rehearsal
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/rehearsal/gpu_check_test.py" "${PROJECT_BINARY_DIR}")
 elseif("$ENV{FLOPWATCH_REQUIRE_BROWSER}" STREQUAL "1")
   message(FATAL_ERROR "FLOPWATCH_REQUIRE_BROWSER is 1, but the browser test needs Python 3.10 or later")
 endif()

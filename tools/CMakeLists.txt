@@ -5,14 +5,14 @@ target_link_libraries(flopwatch_verbs PUBLIC flopwatch_available)
 
 # Only this file knows of the GPU backends, so the others compile alike with and without them.
 function(flopwatch_add_devices target)
-  add_library(${target} OBJECT EXCLUDE_FROM_ALL flopwatch/devices.cpp)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/flopwatch/devices.cpp")
   target_link_libraries(${target} PRIVATE flopwatch_available)
   target_compile_definitions(${target} PRIVATE ${ARGN})
 endfunction()
 
 # flopwatch_add_command(<target> <devices> alone|mpi). ccache shares the verbs between builds.
 function(flopwatch_add_command target devices launch)
-  add_executable(${target} ${ARGN} flopwatch/launch/${launch}.cpp)
+  add_executable(${target} ${ARGN} "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/flopwatch/launch/${launch}.cpp")
   target_link_libraries(${target} PRIVATE flopwatch_verbs ${devices} $<$<STREQUAL:${launch},mpi>:flopwatch::mpi>)
 endfunction()
 

@@ -81,7 +81,7 @@ detail::gpu::VendorLibrary<Description> mock(const char* name, Runtime::Stream s
 
 emulator::Device with_mocks(Flaw flaw, bool vendor_only = false) {
   return emulator::make_gpu({.device = 1, .vendor_only = vendor_only}, [=](Runtime::Stream stream) {
-    return detail::gpu::Vendors{mock<Matmul>("blas", stream, flaw), mock<Conv>("dnn", stream, flaw)};
+    return detail::gpu::Vendors{{mock<Matmul>("blas", stream, flaw)}, mock<Conv>("dnn", stream, flaw)};
   });
 }
 
@@ -185,7 +185,7 @@ TEST_CASE("a result is no fallback where the vendor serves, or is switched off")
 
 TEST_CASE("a library's product is a probe of the matrix units' roof") {
   const emulator::Device device = emulator::make_gpu({.device = 0}, [](Runtime::Stream stream) {
-    return detail::gpu::Vendors{mock<Matmul>("blas", stream, Flaw::none)};
+    return detail::gpu::Vendors{{mock<Matmul>("blas", stream, Flaw::none)}};
   });
   const Op op(PeakFlops{Index{1} << 26, DType::f16});
   const Kernels kernels = device.kernels(op);

@@ -10,7 +10,7 @@
 namespace flopwatch::test {
 
 /// A new instance of each: Reference, Onednn if this build has it, Remote, an emulated GPU of each warp
-/// width, and any real GPU. With FLOPWATCH_TEST_BACKEND=cuda or hip, that GPU alone.
+/// width, and any real GPU. With FLOPWATCH_TEST_BACKEND=cuda, hip or emulator, that GPU alone.
 std::vector<AnyBackend> backends();
 
 /// The same for GPUs only, with every emulated model.

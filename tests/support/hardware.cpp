@@ -6,6 +6,10 @@
 #include "flopwatch/core/system.hpp"
 #include "support/backends.hpp"
 
+#if defined(__linux__)
+#include "emulator/backend.hpp"
+#endif
+
 namespace flopwatch::test {
 
 bool hardware_only() { return detail::environment_variable("FLOPWATCH_TEST_BACKEND").has_value(); }
@@ -26,6 +30,9 @@ std::vector<AnyBackend> hardware_backends() {
 #endif
 #if FLOPWATCH_HAVE_HIP
   add("hip", flopwatch::command::make_hip);
+#endif
+#if defined(__linux__)
+  if (only == "emulator") all.emplace_back(emulator::make_gpu(0));
 #endif
   if (only && all.empty()) detail::cannot_run("this build has no backend ", detail::in_quotes(*only));
   return all;

@@ -1,5 +1,6 @@
-"""PyTorch on a GPU, for gpu_contests.py. Each line of input is a job, and is answered by one line, both in JSON."""
+"""PyTorch on a GPU, for gpu_check.py. Each line of input is a job, and is answered by one line, both in JSON."""
 
+import functools
 import json
 import statistics
 import sys
@@ -26,22 +27,8 @@ def median_seconds(step: Callable[[], object], samples: int, calls: int = 1) -> 
     return statistics.median(start.elapsed_time(end) for start, end in pairwise(events)) / 1e3 / calls
 
 
-def versions() -> dict[str, object]:
-    return {
-        "pytorch": torch.__version__,
-        "runtime": torch.version.cuda or torch.version.hip,
-        "dnn": torch.backends.cudnn.version(),
-        "device": torch.cuda.get_device_name(),
-    }
-
-
-def matmul(size: int, dtype: str, seconds: float) -> float:
-    torch.set_float32_matmul_precision("high" if dtype == "tf32" else "highest")
-    a, b, c = (torch.empty(size, size, device=DEVICE, dtype=DTYPES[dtype]).uniform_(-1, 1) for _ in range(3))
-
-    def step() -> None:
-        torch.mm(a, b, out=c)
-
+def warm_median_seconds(step: Callable[[], object], seconds: float) -> float:
+    """Warms up for `seconds`, and then samples for as long."""
     estimate = median_seconds(step, 3)
     warm = time.monotonic() + seconds
     while time.monotonic() < warm:
@@ -50,7 +37,32 @@ def matmul(size: int, dtype: str, seconds: float) -> float:
     return median_seconds(step, max(5, round(seconds / estimate / calls)), calls)
 
 
-def train(model: str, batch: int, learning_rate: float, warmup: int, steps: int) -> float:
+def matmul(size: int, dtype: str, seconds: float) -> float:
+    torch.backends.cuda.preferred_blas_library("cublaslt")
+    torch.set_float32_matmul_precision("high" if dtype == "tf32" else "highest")
+    a, b, c = (torch.empty(size, size, device=DEVICE, dtype=DTYPES[dtype]).uniform_(-1, 1) for _ in range(3))
+    return warm_median_seconds(lambda: torch.mm(a, b, out=c), seconds)
+
+
+def attention(batch: int, tokens: int, heads: int, kv_heads: int, head_size: int, capacity: int, seconds: float) -> float:
+    """One token at the end of a full cache, or a whole prompt. A graph of 10 calls leaves out the launches' time."""
+    q = torch.randn(batch, heads, tokens, head_size, device=DEVICE, dtype=torch.float16)
+    k, v = (torch.randn(batch, kv_heads, capacity, head_size, device=DEVICE, dtype=torch.float16) for _ in range(2))
+
+    def step() -> None:
+        torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=tokens > 1, enable_gqa=True)
+
+    median_seconds(step, 3)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(10):
+            step()
+    return warm_median_seconds(graph.replay, seconds) / 10
+
+
+@functools.cache
+def trainer(model: str, batch: int, learning_rate: float, compiled: bool) -> tuple[Callable[[], None], list[torch.Tensor]]:
+    """A function that makes one step, and the list to which it adds the loss."""
     from torch_models import loss_of, make_batch, make_model
 
     torch.manual_seed(0)
@@ -60,17 +72,23 @@ def train(model: str, batch: int, learning_rate: float, warmup: int, steps: int)
     inputs = inputs.to(DEVICE, torch.float16, memory_format=torch.channels_last)
     labels = labels.to(DEVICE)
     optimizer = torch.optim.SGD(network.parameters(), lr=learning_rate, fused=True)
+    forward = torch.compile(network) if compiled else network
     losses = []
 
     # There is no GradScaler, which would only slow this side down.
     def step() -> None:
         optimizer.zero_grad()
         with torch.autocast(DEVICE, torch.float16):
-            loss = loss_of(network(inputs), labels)
+            loss = loss_of(forward(inputs), labels)
         loss.backward()
         optimizer.step()
         losses.append(loss.detach())
 
+    return step, losses
+
+
+def train(model: str, batch: int, learning_rate: float, warmup: int, steps: int, compiled: bool) -> float:
+    step, losses = trainer(model, batch, learning_rate, compiled)
     median_seconds(step, warmup)
     seconds = median_seconds(step, steps)
     if not torch.stack(losses).isfinite().all():
@@ -79,7 +97,11 @@ def train(model: str, batch: int, learning_rate: float, warmup: int, steps: int)
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (versions, matmul, train)}
+    if sys.argv[1:2] == ["--compile"]:  # Only fills torch.compile's cache, for this batch.
+        trainer("resnet50", int(sys.argv[2]), 0.01, True)[0]()
+        return
+    print(f"PyTorch {torch.__version__}, cuDNN or MIOpen {torch.backends.cudnn.version()}", file=sys.stderr)
+    jobs = {job.__name__: job for job in (matmul, attention, train)}
     answers, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:
         arguments = json.loads(line)

@@ -75,7 +75,9 @@ class Gpu : public Device<typename Target::Runtime> {
     const Launcher<Target> launch = make_launcher();
     const Vendors vendors = options.vendor ? make_vendors(this->stream()) : Vendors{};
     DeviceInfo& info = this->own_info();
-    if (vendors.matmul.products) info.libraries[vendors.matmul.name] = vendors.matmul.version;
+    for (const VendorLibrary<Matmul>& library : vendors.matmul) {
+      if (library.products) info.libraries[library.name] = library.version;
+    }
     if (vendors.conv.products) info.libraries[vendors.conv.name] = vendors.conv.version;
     if (!options.vendor) info.settings["vendor"] = "false";
     if (options.vendor_only) info.settings["vendor_only"] = "true";

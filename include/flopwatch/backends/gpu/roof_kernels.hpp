@@ -80,7 +80,8 @@ template <class Target>
 void add_roof_probes(KernelRegistry& registry, const Launcher<Target>& launch, const Chip& chip,
                      const Vendors& vendors) {
   const auto by_library = [=](Precision precision) {
-    return vendors.matmul.products && chip.matrix_types.contains(precision_text(precision));
+    return std::ranges::any_of(vendors.matmul, [](const auto& library) { return bool{library.products}; }) &&
+           chip.matrix_types.contains(precision_text(precision));
   };
   registry.add<PeakFlops>(
       [=](const PeakFlops& op) {

@@ -53,7 +53,7 @@ struct VendorLibrary {
 };
 
 struct Vendors {
-  VendorLibrary<Matmul> matmul{};
+  std::vector<VendorLibrary<Matmul>> matmul{};  ///< The candidates of all of them compete.
   VendorLibrary<Conv> conv{};
 };
 

@@ -116,6 +116,10 @@ struct VendorOffers {
   }
 
  private:
+  void ask(const std::vector<VendorLibrary<Matmul>>& libraries, const Matmul& matmul) {
+    for (const VendorLibrary<Matmul>& library : libraries) ask(library, matmul);
+  }
+
   template <class Description>
   void ask(const VendorLibrary<Description>& library, const Description& description) {
     if (!library.products) {

@@ -14,9 +14,9 @@
 namespace flopwatch::detail::hip {
 
 inline gpu::Vendors make_vendors([[maybe_unused]] hipStream_t stream) {
-  gpu::Vendors vendors{{"rocBLAS"}, {"MIOpen"}};
+  gpu::Vendors vendors{{{"rocBLAS"}}, {"MIOpen"}};
 #ifdef FLOPWATCH_WITH_ROCBLAS
-  vendors.matmul = rocblas_library(stream);
+  vendors.matmul = {rocblas_library(stream)};
 #endif
 #ifdef FLOPWATCH_WITH_MIOPEN
   vendors.conv = miopen_library(stream);
