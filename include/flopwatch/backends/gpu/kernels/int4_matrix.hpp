@@ -105,7 +105,8 @@ class Int4Span {
     const Chunk* const first = source.a + (term >> 3);
     Row row{};
     for_each_octet([&](int slab, int i, int octet) { row[slab][i] = first[octet]; });
-    return row;
+    // A copy: for AMD, clang 21 gives a lambda a wrong address for the variable that is itself returned.
+    return Row{row};
   }
 
   template <class Isa>
