@@ -58,10 +58,10 @@ struct LookUp {
     const RowTeam<Isa> team(rows, shared);
     if (team.is_idle()) return;
     const Index id = ids[team.row()];
-    const Floats<4> unknown{{quiet_nan(), quiet_nan(), quiet_nan(), quiet_nan()}};
     team.for_each([&](Index c, Extent extent) {
-      team.store(y, c, extent,
-                 id >= 0 && id < vocabulary ? load_floats<4>(table, (id * rows.width) + c, extent) : unknown);
+      Floats<4> values{{quiet_nan(), quiet_nan(), quiet_nan(), quiet_nan()}};
+      if (id >= 0 && id < vocabulary) values = load_floats<4>(table, (id * rows.width) + c, extent);
+      team.store(y, c, extent, values);
     });
   }
 };
