@@ -139,6 +139,7 @@ TEST_CASE("an AMD GPU's power is read under its own PCI address") {
   tree.set(own + "freq1_input", 1'750'000'000);
   tree.set(own + "freq2_input", 1'000'000'000);
   tree.set(own + "temp1_input", 64'000);
+  tree.set(own + "temp2_input", 81'000);
   const auto spec = [&] { return detail::amdgpu_spec(tree.sysfs(), "0000:0A:00.0"); };
   const SensorReading reading = spec().read(true);
   CHECK(reading.watts.value_or(0) == Approx(260));
@@ -146,6 +147,8 @@ TEST_CASE("an AMD GPU's power is read under its own PCI address") {
   CHECK(reading.clock_hertz == 1.75e9);
   CHECK(reading.memory_clock_hertz == 1e9);
   CHECK(reading.celsius.value_or(0) == Approx(64));
+  std::filesystem::remove(tree.root / (own + "temp1_input"));  // As on an MI300.
+  CHECK(spec().read(true).celsius.value_or(0) == Approx(81));
 
   tree.root.write(own + "power1_average", "");
   CHECK(spec().read(false).watts.value_or(0) == Approx(260));

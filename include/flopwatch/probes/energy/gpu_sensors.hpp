@@ -79,6 +79,8 @@ inline SensorSpec amdgpu_spec(const Sysfs& sysfs, const std::string& pci_address
       reading.clock_hertz = sysfs.known_amount(folder + "/freq1_input");
       reading.memory_clock_hertz = sysfs.known_amount(folder + "/freq2_input");
       reading.celsius = sysfs.known_amount(folder + "/temp1_input", 1e-3);
+      // An MI300 has no sensor at the edge, but only that of the hottest spot.
+      if (!reading.celsius) reading.celsius = sysfs.known_amount(folder + "/temp2_input", 1e-3);
     }
     reading.watts = sysfs.amount(file, 1e-6);
     if (!reading.watts) cannot_run(sysfs.complaint(file));
