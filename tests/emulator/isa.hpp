@@ -60,9 +60,7 @@ struct Isa {
   static std::uint32_t to_bf16(float low, float high) {
     return gpu::rounded_to_bf16(low) | (gpu::rounded_to_bf16(high) << 16U);
   }
-  static std::uint32_t to_tf32(std::uint32_t word) {
-    return (word & 0x7fffffffU) >= 0x7f800000U ? word : (word + 0x1000U) & ~0x1fffU;
-  }
+  static std::uint32_t to_tf32(std::uint32_t word) { return gpu::rounded_to_tf32(word); }
 
   template <class T>
   static std::uint32_t subtract_pairs(std::uint32_t a, std::uint32_t b) {
@@ -99,7 +97,8 @@ struct Isa {
     }
   }
 
-  /// MFMA on 64 lanes; WMMA on 32, with 16 values in a lane on RDNA 3 and 8 on RDNA 4.
+  /// MFMA on 64 lanes, where each quarter holds a run of the terms; WMMA on 32, with 16 values in a lane on
+  /// RDNA 3 and 8 on RDNA 4.
   template <class T, int N, int Step>
   static void multiply_16x16(gpu::Floats<N>& sums, const gpu::Words<Step>& a, const gpu::Words<Step>& b) {
     constexpr int held = Step * gpu::per_word<T>;
@@ -107,11 +106,11 @@ struct Isa {
     const int group = lane() / 16;
     for (int i = 0; i < N; ++i) {
       const int row = held == 16 ? (2 * i) + group : (N * group) + i;
-      for (int k = 0; k < (held == 1 ? 4 : 16); ++k) {
+      for (int k = 0; k < (N == 4 ? 4 * held : 16); ++k) {
         int holder = k / held;
         int place = k % held;
         if (held == 16) holder = group;  // Both halves of the wave must hold all of A and B.
-        if (held == 8) {
+        if (N == 8 && held == 8) {
           holder = k / 4 % 2;
           place = (4 * (k / 8)) + (k % 4);
         }
@@ -145,6 +144,7 @@ struct Target {
     const Units units = models.at(detail::to_size(Runtime::current_device())).units;
     if constexpr (!std::is_same_v<T, float>) {
       if (units == Units::tensor_cores) return visitor(gpu::TensorCoreUnit<T>{});
+      if (units == Units::wide_cdna) return visitor(gpu::WideCdnaUnit<T>{});
     }
     if constexpr (sizeof(T) == 2) {
       if (units == Units::rdna3) return visitor(gpu::Rdna3Unit<T>{});
@@ -152,7 +152,7 @@ struct Target {
     }
     if constexpr (std::is_same_v<T, gpu::Tf32>) {
       visitor(gpu::NoUnit<T>{});
-    } else if (units == Units::cdna) {
+    } else if (units == Units::cdna || units == Units::wide_cdna) {
       visitor(gpu::CdnaUnit<T>{});
     } else if (units == Units::none) {
       visitor(gpu::FmaUnit<T, std::is_same_v<T, BFloat16> ? 1 : 2>{});

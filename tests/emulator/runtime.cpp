@@ -89,6 +89,7 @@ detail::gpu::Chip Runtime::chip(int device) {
   if (model.units != Units::none) chip.matrix_types = {"f16", "bf16"};
   if (model.units == Units::tensor_cores) chip.matrix_types.insert("tf32");
   if (model.units == Units::cdna) chip.matrix_types.insert("f32");
+  if (model.units == Units::wide_cdna) chip.matrix_types.insert({"f32", "tf32"});
   return chip;
 }
 

@@ -16,7 +16,7 @@
 
 namespace flopwatch::test::emulator {
 
-enum class Units : std::uint8_t { none, tensor_cores, cdna, rdna3, rdna4 };
+enum class Units : std::uint8_t { none, tensor_cores, cdna, rdna3, rdna4, wide_cdna };
 
 struct Model {
   std::string_view name;
@@ -26,12 +26,13 @@ struct Model {
 };
 
 /// The devices, by their numbers. They have each warp width in each order.
-inline constexpr std::array<Model, 5> models{
+inline constexpr std::array<Model, 6> models{
     {{"warp 32, rising, tensor cores", 32, Order::rising, Units::tensor_cores},
      {"warp 64, falling, no matrix units", 64, Order::falling, Units::none},
      {"warp 64, rising, CDNA", 64, Order::rising, Units::cdna},
      {"warp 32, falling, RDNA 3", 32, Order::falling, Units::rdna3},
-     {"warp 32, rising, RDNA 4", 32, Order::rising, Units::rdna4}}};
+     {"warp 32, rising, RDNA 4", 32, Order::rising, Units::rdna4},
+     {"warp 64, falling, TF32 of CDNA 3 and 16 bits of CDNA 4", 64, Order::falling, Units::wide_cdna}}};
 
 /// What a test sets and reads.
 struct Controls {

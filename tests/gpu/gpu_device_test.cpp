@@ -275,6 +275,33 @@ TEST_CASE("an AMD GPU's peak is given only where its attributes settle it") {
   CHECK(navi.cache_bytes >= Index{96} << 20);
 }
 
+TEST_CASE("the peaks of AMD's data-centre GPUs are the published ones") {
+  const auto chip = [](const char* target) {
+    detail::gpu::Chip described;
+    detail::gpu::set_amd_architecture(described, target, 0);
+    return described;
+  };
+  const detail::gpu::Chip mi300x = chip("gfx942:sramecc+:xnack-");
+  CHECK(mi300x.matrix_types.contains("tf32"));
+  CHECK(mi300x.flops_per_clock.at("tf32") * 304 * 2.1e9 == Approx(653.7e12).epsilon(1e-3));
+  const detail::gpu::Chip mi355x = chip("gfx950");
+  CHECK(!mi355x.matrix_types.contains("tf32"));
+  CHECK(mi355x.flops_per_clock.at("f32") * 256 * 2.4e9 == Approx(157.3e12).epsilon(1e-3));
+  CHECK(mi355x.flops_per_clock.at("bf16") * 256 * 2.4e9 == Approx(2.5e15).epsilon(1e-2));
+  CHECK(chip("gfx1170").flops_per_clock.empty());
+}
+
+TEST_CASE("a grid for HIP has every block, and less than 2^32 threads along an axis") {
+  using detail::gpu::AmdGrid;
+  const Index blocks = GENERATE(1, 70'000, (1 << 24) - 1, 1 << 24, (1 << 24) + 1, 0x7fff0000);
+  const AmdGrid grid(blocks, 256);
+  CHECK(Index{grid.columns} * 256 < Index{1} << 32);
+  CHECK(grid.rows < 1U << 16U);
+  CHECK((grid.rows == 1 ? grid.columns == blocks : grid.columns == AmdGrid::row_blocks));
+  CHECK(Index{grid.columns} * grid.rows >= blocks);
+  CHECK(Index{grid.columns} * (grid.rows - 1) < blocks);
+}
+
 TEST_CASE("an AMD GPU's clock is read from its own sensor") {
   const Scratch root;
   root.write("sys/bus/pci/devices/0000:0a:00.0/hwmon/hwmon3/freq1_input", "1450000000\n");

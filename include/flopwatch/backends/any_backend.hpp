@@ -186,7 +186,7 @@ inline void require_support(const AnyBackend& device, const Op& op) {
   if (device.supports(op)) return;
   cannot_run(op.text(), ": the ", device.info().backend,
              " backend has no kernel for this; use f32. f64 needs the reference backend, and "
-             "TF32 needs an NVIDIA GPU from sm_80 on.");
+             "TF32 needs an NVIDIA GPU from sm_80 on, or AMD's gfx942.");
 }
 
 }  // namespace detail

@@ -4,6 +4,7 @@
 
 #include <hip/hip_runtime.h>
 
+#include <array>
 #include <cstdint>
 #include <type_traits>
 
@@ -15,8 +16,15 @@ namespace flopwatch::detail::hip {
 template <class T, int N>
 using Vector __attribute__((ext_vector_type(N))) = T;
 
-#if defined(__gfx906__) || defined(__gfx1011__) || defined(__gfx1012__) || defined(__gfx1030__) || \
-    defined(__gfx1031__) || defined(__gfx1032__) || defined(__gfx1034__) || defined(__gfx1035__)
+// A target is told by the instructions that the compiler has for it. That also serves the generic targets,
+// and those that borrow from another family, as gfx1170 has gfx12's. The host's pass would claim them all.
+#ifdef __HIP_DEVICE_COMPILE__
+#define FLOPWATCH_HAS(instruction) __has_builtin(__builtin_amdgcn_##instruction)
+#else
+#define FLOPWATCH_HAS(instruction) 0
+#endif
+
+#if FLOPWATCH_HAS(fdot2)
 #define FLOPWATCH_F16_DOT 1
 #else
 #define FLOPWATCH_F16_DOT 0
@@ -29,10 +37,12 @@ using VectorUnit =
 
 // Each target's matrix instructions, for the types that it has them for. Other targets and types get
 // VectorUnit.
-#if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx940__) || defined(__gfx941__) || \
-    defined(__gfx942__) || defined(__gfx950__)
+#if FLOPWATCH_HAS(mfma_f32_16x16x16f16)
 
-#ifdef __gfx908__
+#if FLOPWATCH_HAS(mfma_f32_16x16x32_f16)
+template <class T>
+using BestUnit = std::conditional_t<sizeof(T) == 2, gpu::WideCdnaUnit<T>, gpu::CdnaUnit<T>>;
+#elif defined(__gfx908__)  // The compiler has the builtin for bf16 here too, and then cannot use it.
 template <class T>
 using BestUnit = std::conditional_t<std::is_same_v<T, BFloat16>, VectorUnit<T>, gpu::CdnaUnit<T>>;
 #else
@@ -43,7 +53,21 @@ using BestUnit = gpu::CdnaUnit<T>;
 template <class T, class Sums, class Words>
 FLOPWATCH_DEVICE Sums matrix_product(const Words& a, const Words& b, Sums sums) {
   using gpu::same_bits;
-  if constexpr (std::is_same_v<T, Half>) {
+  if constexpr (sizeof(Words) == 16) {
+#if FLOPWATCH_HAS(mfma_f32_16x16x32_f16)
+    using Factor = Vector<std::conditional_t<std::is_same_v<T, Half>, _Float16, __bf16>, 8>;
+    if constexpr (std::is_same_v<T, Half>) {
+      return __builtin_amdgcn_mfma_f32_16x16x32_f16(same_bits<Factor>(a), same_bits<Factor>(b), sums, 0, 0,
+                                                    0);
+    } else {
+      return __builtin_amdgcn_mfma_f32_16x16x32_bf16(same_bits<Factor>(a), same_bits<Factor>(b), sums, 0, 0,
+                                                     0);
+    }
+#endif
+  } else if constexpr (std::is_same_v<T, gpu::Tf32>) {
+    using Factor = Vector<float, 2>;
+    return __builtin_amdgcn_mfma_f32_16x16x8_xf32(same_bits<Factor>(a), same_bits<Factor>(b), sums, 0, 0, 0);
+  } else if constexpr (std::is_same_v<T, Half>) {
     using Factor = Vector<_Float16, 4>;
     return __builtin_amdgcn_mfma_f32_16x16x16f16(same_bits<Factor>(a), same_bits<Factor>(b), sums, 0, 0, 0);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
@@ -55,23 +79,8 @@ FLOPWATCH_DEVICE Sums matrix_product(const Words& a, const Words& b, Sums sums) 
   }
 }
 
-#elif defined(__GFX11__)
-
-template <class T>
-using BestUnit = std::conditional_t<sizeof(T) == 2, gpu::Rdna3Unit<T>, VectorUnit<T>>;
-
-template <class T, class Sums, class Words>
-FLOPWATCH_DEVICE Sums matrix_product(const Words& a, const Words& b, Sums sums) {
-  using gpu::same_bits;
-  using Factor = Vector<std::conditional_t<std::is_same_v<T, Half>, _Float16, short>, 16>;
-  if constexpr (std::is_same_v<T, Half>) {
-    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(same_bits<Factor>(a), same_bits<Factor>(b), sums);
-  } else {
-    return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(same_bits<Factor>(a), same_bits<Factor>(b), sums);
-  }
-}
-
-#elif defined(__gfx1200__) || defined(__gfx1201__)
+// Some compilers offer gfx125x the instructions of gfx120x, and those the instructions of gfx11, in vain.
+#elif FLOPWATCH_HAS(wmma_f32_16x16x16_f16_w32_gfx12) && !FLOPWATCH_HAS(wmma_f32_16x16x32_f16)
 
 template <class T>
 using BestUnit = std::conditional_t<sizeof(T) == 2, gpu::Rdna4Unit<T>, VectorUnit<T>>;
@@ -88,6 +97,22 @@ FLOPWATCH_DEVICE Sums matrix_product(const Words& a, const Words& b, Sums sums) 
   }
 }
 
+#elif FLOPWATCH_HAS(wmma_f32_16x16x16_f16_w32) && defined(__GFX11__)
+
+template <class T>
+using BestUnit = std::conditional_t<sizeof(T) == 2, gpu::Rdna3Unit<T>, VectorUnit<T>>;
+
+template <class T, class Sums, class Words>
+FLOPWATCH_DEVICE Sums matrix_product(const Words& a, const Words& b, Sums sums) {
+  using gpu::same_bits;
+  using Factor = Vector<std::conditional_t<std::is_same_v<T, Half>, _Float16, short>, 16>;
+  if constexpr (std::is_same_v<T, Half>) {
+    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(same_bits<Factor>(a), same_bits<Factor>(b), sums);
+  } else {
+    return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(same_bits<Factor>(a), same_bits<Factor>(b), sums);
+  }
+}
+
 #else
 
 template <class T>
@@ -98,9 +123,16 @@ FLOPWATCH_DEVICE Sums matrix_product(const Words& a, const Words& b, Sums sums) 
 
 #endif
 
+// The compiler has this builtin for gfx950 and gfx9-4-generic too, which lack the instruction.
+#if defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__)
+using Tf32Unit = gpu::WideCdnaUnit<gpu::Tf32>;
+#else
+using Tf32Unit = gpu::NoUnit<gpu::Tf32>;
+#endif
+
 /// A struct, not an alias, so that a kernel has the same name on the host and on each target.
 template <class T>
-struct Unit : std::conditional_t<std::is_same_v<T, gpu::Tf32>, gpu::NoUnit<T>, BestUnit<T>> {};
+struct Unit : std::conditional_t<std::is_same_v<T, gpu::Tf32>, Tf32Unit, BestUnit<T>> {};
 
 struct Isa {
   static constexpr bool has_f16_dot = FLOPWATCH_F16_DOT != 0;
@@ -113,7 +145,10 @@ struct Isa {
 #endif
 
   FLOPWATCH_DEVICE static int thread() { return static_cast<int>(__builtin_amdgcn_workitem_id_x()); }
-  FLOPWATCH_DEVICE static int block() { return static_cast<int>(__builtin_amdgcn_workgroup_id_x()); }
+  FLOPWATCH_DEVICE static int block() {
+    return static_cast<int>((__builtin_amdgcn_workgroup_id_y() * gpu::AmdGrid::row_blocks) +
+                            __builtin_amdgcn_workgroup_id_x());
+  }
   FLOPWATCH_DEVICE static int warp_width() { return warpSize; }
   FLOPWATCH_DEVICE static float shuffle_xor(float value, int mask) { return __shfl_xor(value, mask); }
 
@@ -153,6 +188,9 @@ struct Isa {
     return gpu::rounded_to_bf16(low) | (gpu::rounded_to_bf16(high) << 16U);
   }
 
+  /// Rounds to nearest, since the matrix units would cut the bits off.
+  FLOPWATCH_DEVICE static std::uint32_t to_tf32(std::uint32_t word) { return gpu::rounded_to_tf32(word); }
+
   /// a - b in each half. The differences must be exact, since bf16 has no instruction and is cut off.
   template <class T>
   FLOPWATCH_DEVICE static std::uint32_t subtract_pairs(std::uint32_t a, std::uint32_t b) {
@@ -175,13 +213,15 @@ struct Isa {
 };
 
 #undef FLOPWATCH_F16_DOT
+#undef FLOPWATCH_HAS
 
 /// The second bound counts waves on each SIMD, of which a block has one on 64 lanes.
 template <class K>
-__global__ void __launch_bounds__(gpu::block_threads, gpu::resident_blocks<K> > 0 ? gpu::resident_blocks<K>
-                                                                                  : 1) entry(const K kernel) {
+__global__ void __launch_bounds__(gpu::block_threads,
+                                  gpu::resident_blocks<K> > 0 ? gpu::resident_blocks<K> : 1)
+    entry(const K kernel, const int blocks) {
   __shared__ typename K::Shared shared;
-  kernel.template run<Isa>(shared);
+  if (Isa::block() < blocks) kernel.template run<Isa>(shared);
 }
 
 struct Target {
@@ -194,9 +234,10 @@ struct Target {
 
   template <class K>
   static void launch(hipStream_t stream, int blocks, K kernel) {
-    void* parameter = &kernel;
-    require(hipLaunchKernel(reinterpret_cast<const void*>(entry<K>), dim3(static_cast<unsigned>(blocks)),
-                            dim3(gpu::block_threads), &parameter, 0, stream),
+    const gpu::AmdGrid grid(blocks, gpu::block_threads);
+    std::array<void*, 2> parameters{&kernel, &blocks};
+    require(hipLaunchKernel(reinterpret_cast<const void*>(entry<K>), dim3(grid.columns, grid.rows),
+                            dim3(gpu::block_threads), parameters.data(), 0, stream),
             "hipLaunchKernel");
   }
 };

@@ -234,6 +234,9 @@ template <class T>
 using TensorCoreUnit = MatrixUnit<OblongLayout<T>>;
 template <class T>
 using CdnaUnit = MatrixUnit<SquareLayout<T, 64, 4, per_word<T>>>;
+/// The instructions that take twice the terms: gfx942's for TF32, and gfx950's for 16 bits.
+template <class T>
+using WideCdnaUnit = MatrixUnit<SquareLayout<T, 64, 4, 2 * per_word<T>>>;
 template <class T>
 using Rdna3Unit = MatrixUnit<SquareLayout<T, 32, 8, 8>>;
 template <class T>

@@ -102,6 +102,11 @@ FLOPWATCH_DEVICE std::uint32_t rounded_to_bf16(float value) {
   return (bits & 0x7fffffffU) > 0x7f800000U ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16U) & 1U)) >> 16U;
 }
 
+/// Likewise. Ties go away from zero, as with NVIDIA's instruction.
+FLOPWATCH_DEVICE std::uint32_t rounded_to_tf32(std::uint32_t word) {
+  return (word & 0x7fffffffU) >= 0x7f800000U ? word : (word + 0x1000U) & ~0x1fffU;
+}
+
 /// Rounds to nearest even.
 template <class Isa, class T, int N>
 FLOPWATCH_DEVICE Words<N / per_word<T>> narrow(const Floats<N>& values) {
