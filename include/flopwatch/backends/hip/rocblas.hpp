@@ -25,7 +25,7 @@ constexpr rocblas_datatype rocblas_type(DType dtype) {
 
 /// It gets a workspace that never moves. One of its own could grow, and leave a graph with the old address.
 inline gpu::Owned<rocblas_handle> make_rocblas_handle(hipStream_t stream) {
-  constexpr Index workspace_bytes = Index{64} << 20;
+  constexpr Index workspace_bytes = gpu::amd_blas_workspace_bytes;
   const std::shared_ptr<void> workspace(Runtime::allocate(workspace_bytes), Runtime::release);
   rocblas_handle made = nullptr;
   require(rocblas_create_handle(&made), "rocblas_create_handle");
@@ -50,6 +50,10 @@ inline gpu::VendorProducts rocblas_products(const gpu::Owned<rocblas_handle>& ha
     const rocblas_datatype sums = rocblas_type(gpu::blas_output(op));
     const float alpha = 1;
     const float beta = call.addend == nullptr ? 0 : 1;
+    // The mode belongs to the handle, which all ops share.
+    require(rocblas_set_math_mode(handle.get(),
+                                  op.math == Math::tf32 ? rocblas_xf32_xdl_math_op : rocblas_default_math),
+            "rocblas_set_math_mode");
     const rocblas_status status = rocblas_gemm_strided_batched_ex(
         handle.get(), operation(first), operation(second), vendor_int(op.n), vendor_int(op.m),
         vendor_int(op.k), &alpha, call.second, factors, vendor_int(first.leading), first.stride, call.first,
