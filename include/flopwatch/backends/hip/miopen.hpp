@@ -1,184 +1,83 @@
 #pragma once
 
-// Convolution on MIOpen. For each pass it wants a query for the workspace, then a search, which also compiles
-// the kernels, and only then a run. It neither scales nor adds.
+// Convolution on MIOpen. Its search compiles and times its kernels, and keeps the outcome in the user's
+// cache. It neither scales nor adds.
 
 #include <miopen/miopen.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
-#include <string_view>
+#include <optional>
 #include <vector>
 
-#include "flopwatch/backends/gpu/vendor.hpp"
+#include "flopwatch/backends/hip/miopen_descriptors.hpp"
 #include "flopwatch/backends/hip/runtime.hpp"
 
 namespace flopwatch::detail::hip {
 
-inline void require(miopenStatus_t status, std::string_view call) {
-  if (status != miopenStatusSuccess) cannot_run(call, " failed with ", miopenGetErrorString(status));
-}
-
-class MiopenPass {
- public:
-  MiopenPass(gpu::Owned<miopenHandle_t> handle, const Conv& op) : handle_(std::move(handle)), pass_(op.pass) {
-    using gpu::vendor_int;
-    const DType dtype = float_type(op.dtype);
-    x_ = channels_last(dtype, op.batch, op.in_channels, op.input);
-    w_ = channels_last(dtype, op.out_channels, op.in_channels / op.groups, op.kernel);
-    y_ = channels_last(dtype, op.batch, op.out_channels, op.output());
-    miopenConvolutionDescriptor_t made = nullptr;
-    require(miopenCreateConvolutionDescriptor(&made), "miopenCreateConvolutionDescriptor");
-    conv_ = {made, miopenDestroyConvolutionDescriptor};
-    require(miopenInitConvolutionDescriptor(made, miopenConvolution, vendor_int(op.padding.top),
-                                            vendor_int(op.padding.left), vendor_int(op.stride.height),
-                                            vendor_int(op.stride.width), vendor_int(op.dilation.height),
-                                            vendor_int(op.dilation.width)),
-            "miopenInitConvolutionDescriptor");
-    require(miopenSetConvolutionGroupCount(made, vendor_int(op.groups)), "miopenSetConvolutionGroupCount");
-    // On gfx90a the backward passes would else multiply f16 as bf16.
-    require(miopenSetConvolutionAttribute(made, MIOPEN_CONVOLUTION_ATTRIB_FP16_ALT_IMPL, 0),
-            "miopenSetConvolutionAttribute");
-  }
-
-  [[nodiscard]] std::size_t search_bytes() const {
-    std::size_t bytes = 0;
-    if (pass_ == ConvPass::forward) {
-      require(miopenConvolutionForwardGetWorkSpaceSize(handle_.get(), w_.get(), x_.get(), conv_.get(),
-                                                       y_.get(), &bytes),
-              "miopenConvolutionForwardGetWorkSpaceSize");
-    } else if (pass_ == ConvPass::backward_data) {
-      require(miopenConvolutionBackwardDataGetWorkSpaceSize(handle_.get(), y_.get(), w_.get(), conv_.get(),
-                                                            x_.get(), &bytes),
-              "miopenConvolutionBackwardDataGetWorkSpaceSize");
-    } else {
-      require(miopenConvolutionBackwardWeightsGetWorkSpaceSize(handle_.get(), y_.get(), x_.get(), conv_.get(),
-                                                               w_.get(), &bytes),
-              "miopenConvolutionBackwardWeightsGetWorkSpaceSize");
-    }
-    return bytes;
-  }
-
-  /// Fastest first. It overwrites the output.
-  [[nodiscard]] std::vector<miopenConvAlgoPerf_t> search(const gpu::VendorCall& call,
-                                                         std::size_t bytes) const {
-    constexpr int most = 3;
-    std::vector<miopenConvAlgoPerf_t> found(most);
-    int count = 0;
-    if (pass_ == ConvPass::forward) {
-      require(miopenFindConvolutionForwardAlgorithm(handle_.get(), x_.get(), call.first, w_.get(),
-                                                    call.second, conv_.get(), y_.get(), call.output, most,
-                                                    &count, found.data(), call.workspace, bytes, false),
-              "miopenFindConvolutionForwardAlgorithm");
-    } else if (pass_ == ConvPass::backward_data) {
-      require(miopenFindConvolutionBackwardDataAlgorithm(
-                  handle_.get(), y_.get(), call.first, w_.get(), call.second, conv_.get(), x_.get(),
-                  call.output, most, &count, found.data(), call.workspace, bytes, false),
-              "miopenFindConvolutionBackwardDataAlgorithm");
-    } else {
-      require(miopenFindConvolutionBackwardWeightsAlgorithm(
-                  handle_.get(), y_.get(), call.second, x_.get(), call.first, conv_.get(), w_.get(),
-                  call.output, most, &count, found.data(), call.workspace, bytes, false),
-              "miopenFindConvolutionBackwardWeightsAlgorithm");
-    }
-    found.resize(to_size(count));
-    return found;
-  }
-
-  /// The three passes give their algorithms the same numbers.
-  [[nodiscard]] int number(const miopenConvAlgoPerf_t& found) const {
-    if (pass_ == ConvPass::forward) return static_cast<int>(found.fwd_algo);
-    return pass_ == ConvPass::backward_data ? static_cast<int>(found.bwd_data_algo)
-                                            : static_cast<int>(found.bwd_weights_algo);
-  }
-
-  void run(const miopenConvAlgoPerf_t& found, gpu::VendorCall call) const {
-    if (found.memory == 0) call.workspace = nullptr;
-    const float alpha = 1;
-    const float beta = 0;
-    if (pass_ == ConvPass::forward) {
-      require(miopenConvolutionForward(handle_.get(), &alpha, x_.get(), call.first, w_.get(), call.second,
-                                       conv_.get(), found.fwd_algo, &beta, y_.get(), call.output,
-                                       call.workspace, found.memory),
-              "miopenConvolutionForward");
-    } else if (pass_ == ConvPass::backward_data) {
-      require(miopenConvolutionBackwardData(handle_.get(), &alpha, y_.get(), call.first, w_.get(),
-                                            call.second, conv_.get(), found.bwd_data_algo, &beta, x_.get(),
-                                            call.output, call.workspace, found.memory),
-              "miopenConvolutionBackwardData");
-    } else {
-      require(miopenConvolutionBackwardWeights(handle_.get(), &alpha, y_.get(), call.second, x_.get(),
-                                               call.first, conv_.get(), found.bwd_weights_algo, &beta,
-                                               w_.get(), call.output, call.workspace, found.memory),
-              "miopenConvolutionBackwardWeights");
-    }
-  }
-
- private:
-  /// MIOpen takes sizes as N, C, H, W, and tells the layout from the strides.
-  static gpu::Owned<miopenTensorDescriptor_t> channels_last(DType dtype, Index count, Index channels,
-                                                            Size2 size) {
-    using gpu::vendor_int;
-    std::array sizes{vendor_int(count), vendor_int(channels), vendor_int(size.height),
-                     vendor_int(size.width)};
-    std::array strides{vendor_int(size.height * size.width * channels), 1, vendor_int(size.width * channels),
-                       vendor_int(channels)};
-    const miopenDataType_t narrow = dtype == DType::f16 ? miopenHalf : miopenBFloat16;
-    miopenTensorDescriptor_t made = nullptr;
-    require(miopenCreateTensorDescriptor(&made), "miopenCreateTensorDescriptor");
-    gpu::Owned<miopenTensorDescriptor_t> tensor(made, miopenDestroyTensorDescriptor);
-    require(miopenSetTensorDescriptor(made, dtype == DType::f32 ? miopenFloat : narrow, 4, sizes.data(),
-                                      strides.data()),
-            "miopenSetTensorDescriptor");
-    return tensor;
-  }
-
-  gpu::Owned<miopenHandle_t> handle_;
-  ConvPass pass_;
-  gpu::Owned<miopenTensorDescriptor_t> x_;
-  gpu::Owned<miopenTensorDescriptor_t> w_;
-  gpu::Owned<miopenTensorDescriptor_t> y_;
-  gpu::Owned<miopenConvolutionDescriptor_t> conv_;
-};
-
-inline gpu::VendorProducts miopen_products(const gpu::Owned<miopenHandle_t>& handle, hipStream_t stream,
-                                           const Conv& op) {
-  gpu::require_plain_conv(op);
-  const MiopenPass pass(handle, op);
-  const DType dtype = float_type(op.dtype);
-  const auto scratch = [&](Index bytes) {
+/// The fastest solution of each of its five algorithms, fastest first. It is given its tensors and a limit on
+/// its workspace, since it takes from the host's memory what the device lacks.
+inline std::vector<gpu::Owned<miopenSolution_t>> miopen_search(miopenHandle_t handle, hipStream_t stream,
+                                                               const Conv& op, const MiopenDescriptors& all) {
+  const auto scratch = [&](const Operand& operand) {
+    const Index bytes = element_count(operand.shape) * size_of(float_type(op.dtype));
     if (bytes > Runtime::free_bytes()) cannot_run("its search needs ", format_bytes(bytes), " more memory");
-    std::shared_ptr<void> memory(Runtime::allocate(bytes + 1), Runtime::release);
-    Runtime::fill(stream, memory.get(), 0x3c, bytes + 1);
+    std::shared_ptr<void> memory(Runtime::allocate(bytes), Runtime::release);
+    Runtime::fill(stream, memory.get(), 0x3c, bytes);
     return memory;
   };
   const Operands operands = op.operands();
-  const std::size_t bytes = std::min(pass.search_bytes(), to_size(gpu::most_workspace_bytes(op)));
-  const auto first = scratch(element_count(operands[0].shape) * size_of(dtype));
-  const auto second = scratch(element_count(operands[1].shape) * size_of(dtype));
-  const auto output = scratch(element_count(operands.back().shape) * size_of(dtype));
-  const auto workspace = scratch(static_cast<Index>(bytes));
+  const std::array tensors{scratch(operands[0]), scratch(operands[1]), scratch(operands.back())};
+
+  miopenFindOptions_t made = nullptr;
+  require(miopenCreateFindOptions(&made), "miopenCreateFindOptions");
+  const gpu::Owned<miopenFindOptions_t> options(made, miopenDestroyFindOptions);
+  for (const miopenTensorArgument_t& tensor :
+       all.arguments({.first = tensors[0].get(), .second = tensors[1].get(), .output = tensors[2].get()}))
+    require(miopenSetFindOptionPreallocatedTensor(made, tensor.id, tensor.buffer),
+            "miopenSetFindOptionPreallocatedTensor");
+  require(miopenSetFindOptionWorkspaceLimit(
+              made, to_size(std::min(gpu::most_workspace_bytes(op), Runtime::free_bytes()))),
+          "miopenSetFindOptionWorkspaceLimit");
+
+  std::array<miopenSolution_t, 5> found{};
+  std::size_t count = 0;
+  require(miopenFindSolutions(handle, all.problem.get(), made, found.data(), &count, found.size()),
+          "miopenFindSolutions");
+  std::vector<gpu::Owned<miopenSolution_t>> solutions;
+  solutions.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) solutions.emplace_back(found[i], miopenDestroySolution);
+  return solutions;
+}
+
+inline gpu::VendorProducts miopen_products(const gpu::Owned<miopenHandle_t>& handle, hipStream_t stream,
+                                           const Conv& op) {
+  const MiopenDescriptors all(op);
   gpu::VendorProducts products;
-  for (const miopenConvAlgoPerf_t& found : pass.search({.first = first.get(),
-                                                        .second = second.get(),
-                                                        .output = output.get(),
-                                                        .workspace = bytes == 0 ? nullptr : workspace.get()},
-                                                       bytes)) {
-    constexpr std::array<std::string_view, 6> names{"gemm",     "direct",          "fft",
-                                                    "winograd", "transposed gemm", "implicit gemm"};
-    const std::size_t number = to_size(pass.number(found));
-    // Channels last, its only direct kernel is its own plain reference, which is no measure of the vendor.
-    if (number >= names.size() || names[number] == "direct" ||
-        found.memory > to_size(gpu::most_workspace_bytes(op)))
-      continue;
-    const Algorithm transform = names[number] == "fft" ? Algorithm::fft : Algorithm::winograd;
-    const bool transforms = names[number] == "fft" || names[number] == "winograd";
-    products.push_back({concat("miopen ", names[number]),
-                        [pass, found](const gpu::VendorCall& call) { pass.run(found, call); }, dtype,
-                        static_cast<Index>(found.memory), transforms ? transform : Algorithm::direct});
+  for (const gpu::Owned<miopenSolution_t>& solution : miopen_search(handle.get(), stream, op, all)) {
+    std::uint64_t solver = 0;
+    std::size_t bytes = 0;
+    require(miopenGetSolutionSolverId(solution.get(), &solver), "miopenGetSolutionSolverId");
+    require(miopenGetSolutionWorkspaceSize(solution.get(), &bytes), "miopenGetSolutionWorkspaceSize");
+    const std::optional<MiopenMethod> method = miopen_method(solver);
+    // An answer from its cache may be beyond the limit.
+    if (!method || bytes > to_size(gpu::most_workspace_bytes(op))) continue;
+    const auto run = [handle, all, solution, bytes](const gpu::VendorCall& call) {
+      const auto tensors = all.arguments(call);
+      require(miopenRunSolution(handle.get(), solution.get(), tensors.size(), tensors.data(),
+                                bytes == 0 ? nullptr : call.workspace, bytes),
+              "miopenRunSolution");
+    };
+    products.push_back({.name = concat("miopen ", method->name, ", solver ", solver),
+                        .run = run,
+                        .output = float_type(op.dtype),
+                        .workspace_bytes = static_cast<Index>(bytes),
+                        .algorithm = method->algorithm});
   }
-  if (products.empty()) cannot_run("it has no tuned kernel for channels-last tensors on this GPU");
+  if (products.empty()) cannot_run("it has no tuned kernel for this with channels-last tensors on this GPU");
   return products;
 }
 
