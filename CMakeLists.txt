@@ -8,6 +8,7 @@ set(FLOPWATCH_ONEDNN AUTO CACHE STRING "Use oneDNN: ON, OFF, or AUTO for where i
 set(FLOPWATCH_CUDA AUTO CACHE STRING "The CUDA backend: ON, OFF, or AUTO for where the CUDA language is enabled")
 set(FLOPWATCH_HIP AUTO CACHE STRING "The HIP backend: ON, OFF, or AUTO for where the HIP language is enabled")
 set(FLOPWATCH_CUDNN AUTO CACHE STRING "Use cuDNN: ON, OFF, or AUTO for where it is found")
+set(FLOPWATCH_HIPBLASLT AUTO CACHE STRING "Use hipBLASLt: ON, OFF, or AUTO for where it is found")
 set(FLOPWATCH_ROCBLAS AUTO CACHE STRING "Use rocBLAS: ON, OFF, or AUTO for where it is found")
 set(FLOPWATCH_MIOPEN AUTO CACHE STRING "Use MIOpen: ON, OFF, or AUTO for where it is found")
 set(FLOPWATCH_NCCL AUTO CACHE STRING "Use NCCL: ON, OFF, or AUTO for where it is found")

@@ -16,18 +16,23 @@ function(flopwatch_nvidia_wheels result)
   set(${result} "${folders}" PARENT_SCOPE)
 endfunction()
 
-# flopwatch_import_gpu_library(<target> HEADER <file> NAMES <library>... PREFIXES <folder>...) defines <target> from
-# the first prefix that has both, so that a header never meets another installation's library.
+# flopwatch_import_gpu_library(<target> HEADER <file>... NAMES <library>... PREFIXES <folder>...) defines <target> from
+# the first prefix that has them all, so that a header never meets another installation's library.
 function(flopwatch_import_gpu_library target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" HEADER "NAMES;PREFIXES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADER;NAMES;PREFIXES")
   foreach(prefix IN LISTS arg_PREFIXES)
     if(TARGET ${target} OR NOT prefix)
       continue()
     endif()
-    unset(flopwatch_gpu_include)
+    foreach(header IN LISTS arg_HEADER)
+      unset(flopwatch_gpu_include)
+      find_path(flopwatch_gpu_include "${header}" NO_CACHE NO_DEFAULT_PATH
+                PATHS "${prefix}/include" "${prefix}/include/${CMAKE_LIBRARY_ARCHITECTURE}")
+      if(NOT flopwatch_gpu_include)
+        break()
+      endif()
+    endforeach()
     unset(flopwatch_gpu_library)
-    find_path(flopwatch_gpu_include "${arg_HEADER}" NO_CACHE NO_DEFAULT_PATH
-              PATHS "${prefix}/include" "${prefix}/include/${CMAKE_LIBRARY_ARCHITECTURE}")
     find_library(flopwatch_gpu_library NAMES ${arg_NAMES} NO_CACHE NO_DEFAULT_PATH PATHS "${prefix}"
                  PATH_SUFFIXES lib/${CMAKE_LIBRARY_ARCHITECTURE} lib64 lib lib/x64)
     if(flopwatch_gpu_include AND flopwatch_gpu_library)
@@ -48,7 +53,7 @@ function(flopwatch_optional_gpu_library name)
   if(NOT FLOPWATCH_${upper})
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" HEADER "NAMES;PREFIXES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADER;NAMES;PREFIXES")
   cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}" TO_CMAKE_PATH_LIST from_environment)
   flopwatch_import_gpu_library(${target} HEADER ${arg_HEADER} NAMES ${arg_NAMES}
     PREFIXES ${${upper}_ROOT} $ENV{${upper}_ROOT} ${arg_PREFIXES} ${CMAKE_PREFIX_PATH} ${from_environment}
@@ -58,7 +63,8 @@ function(flopwatch_optional_gpu_library name)
   elseif(FLOPWATCH_${upper} STREQUAL "AUTO")
     message(STATUS "flopwatch: no ${name}, so flopwatch does without it; set ${upper}_ROOT to use one")
   else()
+    list(JOIN arg_HEADER ", include/" headers)
     message(FATAL_ERROR " FLOPWATCH_${upper} is ON, but ${name} was not found. Set ${upper}_ROOT to the folder that has\n"
-                        " include/${arg_HEADER} and the library, or FLOPWATCH_${upper} to AUTO.")
+                        " include/${headers} and the library, or FLOPWATCH_${upper} to AUTO.")
   endif()
 endfunction()

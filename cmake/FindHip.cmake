@@ -1,5 +1,5 @@
-# Finds the HIP runtime, rocBLAS and MIOpen. ROCm's own CMake packages are left alone: they stop with an error on
-# Debian's layout, and they would make every file that links them a HIP file.
+# Finds the HIP runtime, hipBLASLt, rocBLAS and MIOpen. ROCm's own CMake packages are left alone: they stop with an error
+# on Debian's layout, and they would make every file that links them a HIP file.
 
 include_guard(GLOBAL)
 include(${CMAKE_CURRENT_LIST_DIR}/FindGpuLibrary.cmake)
@@ -26,7 +26,7 @@ function(flopwatch_find_rocm)
   set(flopwatch_rocm "" PARENT_SCOPE)
 endfunction()
 
-# Defines flopwatch::amdhip64, flopwatch::rocblas_library and flopwatch::miopen_library, each where it is found.
+# Defines flopwatch::amdhip64, and flopwatch::NAME_library for hipblaslt, rocblas and miopen, each where it is found.
 function(flopwatch_find_hip)
   flopwatch_find_rocm()
   flopwatch_import_gpu_library(flopwatch::amdhip64 HEADER hip/hip_runtime_api.h NAMES amdhip64
@@ -34,6 +34,9 @@ function(flopwatch_find_hip)
   if(TARGET flopwatch::amdhip64)
     target_compile_definitions(flopwatch::amdhip64 INTERFACE __HIP_PLATFORM_AMD__)
     target_link_libraries(flopwatch::amdhip64 INTERFACE ${CMAKE_DL_LIBS})
+    # Debian's hipBLASLt does not bring along the package of a header that it includes.
+    flopwatch_optional_gpu_library(hipBLASLt HEADER hipblaslt/hipblaslt.h hipblas-common/hipblas-common.h NAMES hipblaslt
+                                   PREFIXES ${flopwatch_rocm})
     flopwatch_optional_gpu_library(rocBLAS HEADER rocblas/rocblas.h NAMES rocblas PREFIXES ${flopwatch_rocm})
     flopwatch_optional_gpu_library(MIOpen HEADER miopen/miopen.h NAMES MIOpen PREFIXES ${flopwatch_rocm})
   elseif(FLOPWATCH_HIP STREQUAL "AUTO")

@@ -32,5 +32,5 @@ if(FLOPWATCH_HIP AND (CMAKE_HIP_COMPILER_LOADED OR NOT FLOPWATCH_HIP STREQUAL "A
   include(${CMAKE_CURRENT_LIST_DIR}/FindHip.cmake)
   flopwatch_find_hip()
   flopwatch_add_gpu_component(hip REQUIRED flopwatch::amdhip64
-                              OPTIONAL flopwatch::rocblas_library flopwatch::miopen_library)
+                              OPTIONAL flopwatch::hipblaslt_library flopwatch::rocblas_library flopwatch::miopen_library)
 endif()

@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "flopwatch/backends/gpu/amd_facts.hpp"
 #include "flopwatch/benchmark.hpp"
 #include "models/fixtures.hpp"
 #include "support/backends.hpp"
@@ -31,12 +32,15 @@ TEST_CASE("each library of the build has a right kernel for plain work") {
   if (devices.empty()) FLOPWATCH_SKIP("there is no GPU");
   for (const AnyBackend& device : devices) {
     const DeviceInfo info = device.info();
-    const bool cdna = info.architecture == "gfx908" || info.architecture == "gfx90a" ||
-                      info.architecture.starts_with("gfx94");
+    detail::gpu::Chip amd;
+    detail::gpu::set_amd_architecture(amd, info.architecture, 0);
+    const bool cdna = amd.matrix_types.contains("f32");
     for (const DType dtype : {DType::f32, DType::f16}) {
       const Op matmul = parse_op("matmul 256x128x64 transpose_b bias activation=relu", dtype);
       CAPTURE(name_of(dtype));
       if (info.libraries.contains("cuBLASLt")) CHECK(has_right_kernel(device, matmul, "cublaslt"));
+      if (info.libraries.contains("hipBLASLt") && amd.matrix_types.contains(name_of(dtype)))
+        CHECK(has_right_kernel(device, matmul, "hipblaslt"));
       if (info.libraries.contains("rocBLAS")) CHECK(has_right_kernel(device, matmul, "rocblas"));
       for (const char* const pass : {"forward", "backward-data residual", "backward-weights"}) {
         const Op conv =

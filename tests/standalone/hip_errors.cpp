@@ -1,5 +1,7 @@
 // Which of HIP's errors are faults. It needs no GPU.
 
+#include <chrono>  // Before HIP's headers, whose macro __noinline__ breaks this one of g++ 16.
+
 #include "flopwatch/backends/hip/error.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"

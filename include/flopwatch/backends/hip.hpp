@@ -1,7 +1,7 @@
 #pragma once
 
-// The backend for AMD GPUs. It needs `clang -x hip`, and takes rocBLAS and MIOpen if FLOPWATCH_WITH_ROCBLAS
-// and FLOPWATCH_WITH_MIOPEN are defined.
+// The backend for AMD GPUs. It needs `clang -x hip`, and takes hipBLASLt, rocBLAS and MIOpen if
+// FLOPWATCH_WITH_HIPBLASLT, FLOPWATCH_WITH_ROCBLAS and FLOPWATCH_WITH_MIOPEN are defined.
 
 #ifndef __HIP__
 #error \

@@ -4,6 +4,9 @@
 
 #include "flopwatch/backends/gpu/vendor.hpp"
 
+#ifdef FLOPWATCH_WITH_HIPBLASLT
+#include "flopwatch/backends/hip/hipblaslt.hpp"
+#endif
 #ifdef FLOPWATCH_WITH_ROCBLAS
 #include "flopwatch/backends/hip/rocblas.hpp"
 #endif
@@ -13,10 +16,14 @@
 
 namespace flopwatch::detail::hip {
 
+/// hipBLASLt comes first, since the first candidates also probe the roofs.
 inline gpu::Vendors make_vendors([[maybe_unused]] hipStream_t stream) {
-  gpu::Vendors vendors{{{"rocBLAS"}}, {"MIOpen"}};
+  gpu::Vendors vendors{{{"hipBLASLt"}, {"rocBLAS"}}, {"MIOpen"}};
+#ifdef FLOPWATCH_WITH_HIPBLASLT
+  vendors.matmul[0] = hipblaslt_library(stream);
+#endif
 #ifdef FLOPWATCH_WITH_ROCBLAS
-  vendors.matmul = {rocblas_library(stream)};
+  vendors.matmul[1] = rocblas_library(stream);
 #endif
 #ifdef FLOPWATCH_WITH_MIOPEN
   vendors.conv = miopen_library(stream);
