@@ -39,8 +39,8 @@ std::string all_warnings(const Result& result) { return detail::join(result.warn
 const MeasureOptions brief{.max_seconds = 0.05};
 
 TEST_CASE("a device that is not there is refused") {
-  CHECK_THAT(refusal([] { return Device({.device = 5}); }, ErrorKind::cannot_run),
-             ContainsSubstring("no device 5"));
+  CHECK_THAT(refusal([] { return Device({.device = 99}); }, ErrorKind::cannot_run),
+             ContainsSubstring("no device 99"));
   CHECK_THAT(refusal([] { return Device({.device = -1}); }), ContainsSubstring("count from 0"));
 }
 
