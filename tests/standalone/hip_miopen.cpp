@@ -92,8 +92,8 @@ TEST_CASE("MIOpen does not multiply f16 as bf16") {
 TEST_CASE("a MIOpen that has TF32 uses it only when asked") {
   // The attributes of such a release.
   enum class Newer : std::uint8_t {
-    MIOPEN_CONVOLUTION_ATTRIB_FP16_ALT_IMPL,  // NOLINT(readability-identifier-naming)
-    MIOPEN_CONVOLUTION_ATTRIB_MATH_TYPE = 3,  // NOLINT(readability-identifier-naming)
+    MIOPEN_CONVOLUTION_ATTRIB_FP16_ALT_IMPL = 0,  // NOLINT(readability-identifier-naming)
+    MIOPEN_CONVOLUTION_ATTRIB_MATH_TYPE = 3,      // NOLINT(readability-identifier-naming)
   };
   CHECK(detail::hip::miopen_attributes<Newer>(Math::ieee).back() == std::pair{Newer{3}, 1});
   CHECK(detail::hip::miopen_attributes<Newer>(Math::tf32).back() == std::pair{Newer{3}, 0});
@@ -102,7 +102,7 @@ TEST_CASE("a MIOpen that has TF32 uses it only when asked") {
 #if MIOPEN_VERSION_MAJOR * 100 + MIOPEN_VERSION_MINOR >= 304
 TEST_CASE("MIOpen searches all of its kernels, unless the user has chosen a mode") {
   const auto mode = [] {
-    miopenConvolutionFindMode_t chosen{};
+    miopenConvolutionFindMode_t chosen = miopenConvolutionFindModeFast;
     REQUIRE(miopenGetConvolutionFindMode(described("conv ic8ih8oc8kh3").conv.get(), &chosen) ==
             miopenStatusSuccess);
     return chosen;
