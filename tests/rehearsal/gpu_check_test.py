@@ -77,6 +77,13 @@ class Rehearsal(unittest.TestCase):
         [row] = report["resnet50"]["comparisons"]
         self.assertEqual((status, row["outcome"], len(row["flopwatch"])), (1, "not compared", 1))
 
+    def test_the_packed_programs_need_only_the_c_library_from_outside(self):
+        packed = programs.unpack(self.folder / "packed", "emulator", "")
+        for program in (packed.command, packed.tests):
+            linked = subprocess.check_output(["ldd", program], env=os.environ | packed.environment(""), text=True)
+            outside = re.findall(rf"(\S+)\.so\S* => (?!{re.escape(str(self.folder))})", linked)
+            self.assertLessEqual(set(outside), {"libc", "libm", "libdl", "librt", "libpthread"})
+
     def test_the_limits_fit_nine_minutes(self):
         self.assertLess(sum(steps.LIMITS.values()), 540)
 

@@ -15,7 +15,8 @@ from gpu_run.test_cases import TestCase, backend_test_cases
 REPOSITORY = Path(__file__).resolve().parents[2]
 PACKED = REPOSITORY / "build" / "packed"
 MOST_PACKED_BYTES = 60_000_000
-CXX_RUNTIME = ("libstdc++.so", "libgcc_s.so", "libc++")
+# The libraries that the other machine has: the C library's, and the vendors'.
+LEFT_OUT = re.compile(r"lib(c|m|dl|rt|pthread)\.so|lib(cu|nv|nccl|amd|hip|hsa|roc|MIOpen|drm)")
 
 
 class BuildFailed(Exception):
@@ -80,14 +81,14 @@ def build(backend: str, architecture: str) -> Programs:
 
 
 def pack(programs: Programs, backend: str, architecture: str, folder: Path) -> int:
-    """Copies the programs and their C++ runtime into `folder`, stripped, and returns their size in bytes."""
+    """Copies the programs and the libraries that they need into `folder`, stripped, and returns their size in bytes."""
     for old in ("bin", "lib"):
         shutil.rmtree(folder / old, ignore_errors=True)
         (folder / old).mkdir(parents=True)
     copies = {file: folder / "bin" / file.name for file in (programs.command, programs.tests, *programs.standalone)}
     linked = subprocess.run(["ldd", programs.tests], check=True, capture_output=True, text=True).stdout
     for name, path in re.findall(r"(\S+) => (/.*) \(0x", linked):
-        if name.startswith(CXX_RUNTIME):
+        if not LEFT_OUT.match(name):
             copies[Path(path)] = folder / "lib" / name
     for source, copy in copies.items():
         subprocess.run(["strip", "--strip-unneeded", "-o", copy, source], check=True)
