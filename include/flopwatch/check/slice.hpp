@@ -76,16 +76,25 @@ class Slice {
     const IndexRange columns = box.back();
     std::vector<Index> all;
     all.reserve(to_size(some.count));
-    for (Index next = some.first; next < some.end();) {
+    // All rows have the same columns, so one that follows a whole row is that row, moved.
+    Index last_start = 0;
+    for (Index next = some.first, row = next / columns.count, column = next % columns.count;
+         next < some.end(); ++row, column = 0) {
       Index start = 0;
       Index stride = operand.shape.back();
-      Index row = next / columns.count;
-      for (std::size_t axis = box.size() - 1; axis-- > 0; row /= box[axis].count) {
-        start += indices[axis](box[axis].first + (row % box[axis].count)) * stride;
+      Index rest = row;
+      for (std::size_t axis = box.size() - 1; axis-- > 0;) {
+        const Index outer = axis == 0 ? 0 : rest / box[axis].count;
+        start += indices[axis](box[axis].first + rest - (outer * box[axis].count)) * stride;
         stride *= operand.shape[axis];
+        rest = outer;
       }
-      for (Index column = next % columns.count; column < columns.count && next < some.end(); ++column, ++next)
-        all.push_back(start + indices.back()(columns.first + column));
+      const bool repeats = std::ssize(all) >= columns.count;
+      for (; column < columns.count && next < some.end(); ++column, ++next) {
+        all.push_back(repeats ? all[all.size() - to_size(columns.count)] - last_start + start
+                              : start + indices.back()(columns.first + column));
+      }
+      last_start = start;
     }
     return all;
   }

@@ -93,9 +93,12 @@ class TestData {
     visit_dtype(operand_.dtype, [&]<class T>(T) {
       const T* const pool = pool_.elements<T>().data();
       const Index length = period();
-      for (std::size_t i = 0; i < values.size(); ++i)
+      Index start = 0;  // Of the repetition that the last offset lay in, which mostly saves the division.
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (offsets[i] < start || offsets[i] >= start + length) start = offsets[i] / length * length;
         values[i] = convert_element<double>(sparse_ ? convert_element<T>(sparse_at(offsets[i]))
-                                                    : pool[offsets[i] % length]);
+                                                    : pool[offsets[i] - start]);
+      }
     });
     return values;
   }
