@@ -84,10 +84,13 @@ function(flopwatch_find_cuda)
     endif()
     flopwatch_import_gpu_library(flopwatch::cudart HEADER cuda_runtime_api.h NAMES ${runtime}
                                  PREFIXES ${flopwatch_cuda_prefixes})
+    flopwatch_nvidia_wheels(wheels)
+    list(TRANSFORM wheels APPEND /cu${major} OUTPUT_VARIABLE since_13)
+    list(TRANSFORM wheels APPEND /cublas OUTPUT_VARIABLE before_13)
     flopwatch_import_gpu_library(flopwatch::cublaslt HEADER cublasLt.h NAMES cublasLt libcublasLt.so.${major}
-                                 PREFIXES ${flopwatch_cuda_prefixes})
+                                 PREFIXES ${flopwatch_cuda_prefixes} ${since_13} ${before_13})
     if(NOT TARGET flopwatch::cudart OR NOT TARGET flopwatch::cublaslt)
-      set(problem "the toolkit of ${flopwatch_nvcc} lacks the runtime or cuBLASLt")
+      set(problem "the toolkit of ${flopwatch_nvcc} lacks the runtime, or both it and pip's wheels lack cuBLASLt")
     endif()
   endif()
 

@@ -11,7 +11,7 @@
 namespace flopwatch::test::emulator {
 
 using Device = detail::gpu::Device<Runtime>;
-using MakeVendors = std::function<detail::gpu::Vendors(Runtime::Stream)>;
+using MakeVendors = std::function<detail::gpu::Vendors(const Runtime::Stream&)>;
 
 Device make_gpu(const Device::Options& options, const MakeVendors& make_vendors);
 

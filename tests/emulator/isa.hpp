@@ -4,6 +4,7 @@
 // NVIDIA's PTX manual and AMD's matrix instruction calculator, and share no table with the kernels.
 
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -78,6 +79,26 @@ struct Isa {
       words[block] = std::bit_cast<std::uint32_t>(of_a(warp[(8 * block) + (lane() / 4)], lane() % 4));
     return words;
   }
+
+  /// ldmatrix.x4.trans
+  static gpu::Chunk load_blocks_transposed(const gpu::Chunk* row) {
+    std::memcpy(outgoing().data(), row, sizeof *row);
+    const Message* const warp = exchange();
+    gpu::Chunk words{};
+    for (int i = 0; i < 8; ++i) {
+      const auto pair =
+          std::bit_cast<std::uint32_t>(of_a(warp[(8 * (i / 2)) + (2 * (lane() % 4)) + (i % 2)], lane() / 8));
+      words[i / 2] |= (pair >> (16 * (lane() / 4 % 2)) & 0xffffU) << (16 * (i % 2));
+    }
+    return words;
+  }
+
+  /// cp.async, which here is done at once.
+  static void start_copy(gpu::Chunk* target, const gpu::Chunk* source, bool exists) {
+    *target = exists ? *source : gpu::Chunk{};
+  }
+  static void wait_for_copies() {}
+  static float exp2(float x) { return std::exp2(x); }
 
   /// mma.m16n8k16 and, for TF32, mma.m16n8k8. Lane 4g + t holds rows g and g + 8 of A and D, and column g of
   /// B.
@@ -166,6 +187,7 @@ struct Target {
     static_assert(std::is_trivially_copyable_v<K> && sizeof(K) <= 4096 &&
                   sizeof(typename K::Shared) <= 48 << 10);
     launch_threads(stream, blocks, sizeof(typename K::Shared), [kernel](void* shared) {
+      if constexpr (gpu::Prefetches<K, Isa>) kernel.template prefetch<Isa>();
       kernel.template run<Isa>(*static_cast<typename K::Shared*>(shared));
     });
   }

@@ -68,6 +68,7 @@ struct Runtime {
   static void release(void* memory) noexcept;
 
   static Stream make_stream();
+  static std::optional<Stream> make_capture_stream() { return make_stream(); }
   static void destroy_stream(Stream stream) noexcept;
   static void synchronize(Stream stream);
   static void require_no_failed_launch();

@@ -108,6 +108,8 @@ TEST_CASE("attention of few tokens reads only the live cache, wherever the posit
   check_attention(devices, "tokens=3 heads=1 kv_heads=1 head_size=256 capacity=40", 15);
   check_attention(devices, "tokens=2 heads=2 kv_heads=1 head_size=254 capacity=20 dtype=bf16 cache_dtype=f32",
                   9);
+  check_attention(devices, "batch=2 tokens=2 heads=10 kv_heads=2 head_size=72 capacity=150 dtype=bf16", 127);
+  check_attention(devices, "heads=3 kv_heads=1 head_size=64 capacity=1300 dtype=f16", 1100);
   check_attention(devices, "tokens=18 heads=1 kv_heads=1 head_size=2 capacity=90 dtype=bf16", 60);
 }
 
@@ -115,6 +117,7 @@ TEST_CASE("attention of many tokens is right across its tiles, with each unit", 
   const std::vector<AnyBackend> devices = gpu_backends();
   check_attention(devices, "tokens=23 heads=3 kv_heads=1 head_size=128 capacity=140 dtype=f16", 107);
   check_attention(devices, "batch=2 tokens=17 heads=2 kv_heads=2 head_size=40 capacity=30 dtype=bf16", -1);
+  check_attention(devices, "tokens=70 heads=2 kv_heads=1 head_size=64 capacity=150 dtype=f16", 59);
   check_attention(devices, "tokens=66 heads=1 kv_heads=1 head_size=64 capacity=70 cache_dtype=f16", 0);
   check_attention(devices, "tokens=17 heads=1 kv_heads=1 head_size=200 capacity=66", 99);
   check_attention(devices, "tokens=17 heads=1 kv_heads=1 head_size=8 capacity=90 dtype=bf16 cache_dtype=f16",

@@ -8,8 +8,10 @@
 
 #include "emulator/backend.hpp"
 #include "flopwatch/backends/gpu/amd_facts.hpp"
+#include "flopwatch/backends/gpu/op_cost.hpp"
 #include "flopwatch/benchmark.hpp"
 #include "models/fixtures.hpp"
+#include "support/random_ops.hpp"
 #include "support/refusal.hpp"
 #include "support/scratch.hpp"
 
@@ -130,6 +132,49 @@ TEST_CASE("a step that cannot be captured runs kernel by kernel, and says so") {
   const Result result = train<float>(device, small_mlp(), {.batch = 2, .steps = 2, .roofline = false});
   CHECK(result.status == Status::ok);
   CHECK_THAT(all_warnings(result), ContainsSubstring("could not be captured"));
+}
+
+TEST_CASE("a capture has a stream of its own, unless the user may have kept the usual one") {
+  const Device device;
+  Runtime::Stream captured = nullptr;
+  const auto work = [&] { captured = device.stream(); };
+  CHECK(device.capture(work));
+  CHECK(captured != device.stream());
+  CHECK(device.capture(work));
+  CHECK(captured == device.stream());
+}
+
+TEST_CASE("the launches that describe counts are those of our kernels") {
+  const AnyBackend device = make_gpu(0);
+  std::vector<Op> ops{parse_op("pick-token capacity=2 vocabulary=4096"),
+                      parse_op("pick-token capacity=2 vocabulary=4097")};
+  RandomOps random(5);
+  for (int round = 0; round < 6; ++round) std::ranges::copy(random.one_of_each(), std::back_inserter(ops));
+  for (const Op& op : ops) {
+    if (op.flops()) continue;  // These have several candidates.
+    const Kernel kernel = device.kernels(op).front();
+    detail::Rig rig(device, op);
+    rig.resize_workspace(kernel.workspace_bytes);
+    rig.load_dense(1);
+    const Index before = controls().launches;
+    detail::BoundKernel(kernel, rig, detail::Placement::apart)();
+    INFO(op.text());
+    CHECK(controls().launches - before == detail::gpu::cost_of(op).launches);
+    device.synchronize();
+  }
+}
+
+TEST_CASE("a GPU's cost counts each cast, and each further pass over a tensor") {
+  const auto cost = [](const char* text) {
+    const Op op = parse_op(text, DType::f16);
+    const detail::gpu::Cost all = detail::gpu::cost_of(op);
+    return std::pair(all.launches, all.bytes - op.bytes());
+  };
+  using Pair = std::pair<Index, Index>;
+  CHECK(cost("matmul 10x20x30 residual activation=relu") == Pair{1, 0});
+  CHECK(cost("matmul 10x20x30 b_dtype=f32 bias activation=gelu") == Pair{4, 4 * (600 + 20 + 200)});
+  CHECK(cost("conv ic8ih8oc8kh3 pass=backward-weights weights_dtype=f32") == Pair{2, 4 * 576});
+  CHECK(cost("batch-norm-backward rows=100 channels=8") == Pair{3, 4 * 800});
 }
 
 TEST_CASE("device time leaves the host's work out, and end-to-end time has it") {

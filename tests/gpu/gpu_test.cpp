@@ -75,6 +75,27 @@ TEST_CASE("kernels are right where blocks share a sum, a row or a band") {
   }
 }
 
+TEST_CASE("a check on the device finds one changed input or unwritten output in a large tensor") {
+  const Op op = parse_op("activate count=600003 dtype=f16");
+  const CheckOptions options{.budget = 1 << 16, .repeats = 1};
+  const AnyBackend device = gpu_backends().front();
+  const Kernel right = device.kernels(op).front();
+  detail::Rig rig(device, op);
+  REQUIRE(detail::digest_on_device(device, op.operands()[0], rig.buffer(0).data()));
+  CHECK(detail::check_kernel(rig, right, options).passed);
+  for (const Index element : {300001, 600002}) {
+    const auto message = [&](std::size_t operand) {
+      const auto spoil = [&](const Arguments& arguments) {
+        right.run(arguments);
+        device.fill(detail::offset_by(arguments.pointers.at(operand), 2 * element), detail::poison, 2);
+      };
+      return detail::check_kernel(rig, {"spoiled", spoil}, options).message;
+    };
+    CHECK_THAT(message(0), StartsWith(detail::concat("it changed the input x[e=", element, ']')));
+    CHECK_THAT(message(1), StartsWith(detail::concat("y[e=", element, "] was not written")));
+  }
+}
+
 void check_tf32(const AnyBackend& device, const Op& strict) {
   check_candidates(device, strict);
   // A library may multiply in f32 all the same, but not with each of its algorithms.

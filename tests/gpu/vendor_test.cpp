@@ -25,7 +25,8 @@ enum class Flaw : std::uint8_t { none, absent, declines, refuses_to_run, wrong }
 /// What a library would compute, by the reference: one type for both factors, and sums rounded to the output.
 template <class Description>
 void compute(Description op, DType output, bool relu, const VendorCall& call) {
-  op.epilogue = {call.bias != nullptr, call.addend != nullptr, relu ? Activation::relu : Activation::none};
+  op.epilogue = {call.bias != nullptr, call.addend != nullptr, relu ? Activation::relu : Activation::none,
+                 call.saved != nullptr ? Activation::relu : Activation::none};
   if constexpr (std::is_same_v<Description, Matmul>) {
     op.accumulate = false;
     op.b_dtype.reset();
@@ -42,7 +43,7 @@ void compute(Description op, DType output, bool relu, const VendorCall& call) {
   std::size_t next = 0;
   for (const void* const pointer :
        {call.first, call.second, static_cast<const void*>(call.bias != nullptr ? bias.data() : nullptr),
-        call.addend, static_cast<const void*>(call.output)}) {
+        call.addend, call.saved, static_cast<const void*>(call.output)}) {
     if (pointer != nullptr) arguments.pointers.at(next++) = const_cast<void*>(pointer);
   }
   kernel.run(arguments);
@@ -56,7 +57,7 @@ bool fuses_bias(const Matmul& op) {
 }
 
 template <class Description>
-detail::gpu::VendorLibrary<Description> mock(const char* name, Runtime::Stream stream, Flaw flaw) {
+detail::gpu::VendorLibrary<Description> mock(const char* name, const Runtime::Stream* stream, Flaw flaw) {
   if (flaw == Flaw::absent) return {name};
   return {name, "1.0", [=](const Description& op) {
             if (flaw == Flaw::declines) detail::cannot_run("it dislikes this shape");
@@ -66,22 +67,25 @@ detail::gpu::VendorLibrary<Description> mock(const char* name, Runtime::Stream s
             for (const Adding adding : {Adding::never, Adding::in_place, Adding::anywhere}) {
               const bool bias = fuses && adding == Adding::anywhere;
               const bool relu = bias && op.epilogue.activation == Activation::relu;
+              const bool derivative = std::is_same_v<Description, Conv> && adding == Adding::anywhere &&
+                                      op.epilogue.derivative == Activation::relu &&
+                                      op.epilogue.activation == Activation::none;
               const auto run = [=](const VendorCall& call) {
                 if (flaw == Flaw::refuses_to_run) detail::cannot_run("not supported");
                 REQUIRE((call.addend == nullptr || adding == Adding::anywhere ||
                          (adding == Adding::in_place && call.addend == call.output)));
-                if (flaw != Flaw::wrong) Runtime::launch(stream, [=] { compute(op, output, relu, call); });
+                if (flaw != Flaw::wrong) Runtime::launch(*stream, [=] { compute(op, output, relu, call); });
               };
               products.push_back({detail::concat(name, ' ', products.size()), run, output, 0,
-                                  Algorithm::direct, adding, bias, relu});
+                                  Algorithm::direct, adding, bias, relu, derivative});
             }
             return products;
           }};
 }
 
 emulator::Device with_mocks(Flaw flaw, bool vendor_only = false) {
-  return emulator::make_gpu({.device = 1, .vendor_only = vendor_only}, [=](Runtime::Stream stream) {
-    return detail::gpu::Vendors{{mock<Matmul>("blas", stream, flaw)}, mock<Conv>("dnn", stream, flaw)};
+  return emulator::make_gpu({.device = 1, .vendor_only = vendor_only}, [=](const Runtime::Stream& stream) {
+    return detail::gpu::Vendors{{mock<Matmul>("blas", &stream, flaw)}, mock<Conv>("dnn", &stream, flaw)};
   });
 }
 
@@ -103,6 +107,28 @@ TEST_CASE("our kernels finish whatever a library leaves of an op") {
   }
   check_candidates(device, parse_op("matmul 9x16x8 bias residual activation=relu dtype=f16"));
   check_candidates(device, parse_op("matmul 9x16x8 bias accumulate residual c_dtype=f16"));
+}
+
+TEST_CASE("a convolution of few channels is right with its pixels folded") {
+  const emulator::Device device = with_mocks(Flaw::none, true);
+  for (const char* const problem : {"mb2ic3ih13oc8kh7sh2ph3", "mb2ic1ih6iw9oc5kh3kw2ph1pw0",
+                                    "ic2ih11oc3oh3kh2sh3ph0", "ic3ih12oc4kh5sh4ph2"}) {
+    for (const char* const pass : {" bias activation=relu constant_weights weights_dtype=f32 dtype=f16",
+                                   " dtype=bf16", " pass=backward-weights weights_dtype=f32 dtype=f16"}) {
+      const Op op = parse_op(detail::concat("conv ", problem, pass));
+      CHECK_THAT(device.kernels(op).back().name, EndsWith("pixels folded"));
+      check_candidates(device, op);
+    }
+  }
+}
+
+TEST_CASE("a data gradient of one pixel with ReLU's derivative is right as a forward pass") {
+  const emulator::Device device = with_mocks(Flaw::none, true);
+  for (const char* const form : {"residual weights_dtype=f32 dtype=f16", "constant_weights"}) {
+    const Op op = parse_op(detail::concat("conv mb2ic20ih3oc8kh1 pass=backward-data derivative=relu ", form));
+    CHECK_THAT(device.kernels(op).back().name, EndsWith("transposed"));
+    check_candidates(device, op);
+  }
 }
 
 TEST_CASE("a convolution of one pixel goes to both libraries") {
@@ -184,8 +210,8 @@ TEST_CASE("a result is no fallback where the vendor serves, or is switched off")
 }
 
 TEST_CASE("a library's product is a probe of the matrix units' roof") {
-  const emulator::Device device = emulator::make_gpu({.device = 0}, [](Runtime::Stream stream) {
-    return detail::gpu::Vendors{{mock<Matmul>("blas", stream, Flaw::none)}};
+  const emulator::Device device = emulator::make_gpu({.device = 0}, [](const Runtime::Stream& stream) {
+    return detail::gpu::Vendors{{mock<Matmul>("blas", &stream, Flaw::none)}};
   });
   const Op op(PeakFlops{Index{1} << 26, DType::f16});
   const Kernels kernels = device.kernels(op);

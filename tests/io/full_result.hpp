@@ -95,6 +95,8 @@ inline Result full_result(const std::string& name = "n") {
   result.roofline_reason = "why";
   result.cpu_seconds = 76;
   result.probe_memory_bytes = 99;
+  result.gpu_launches = 100;
+  result.gpu_bytes = 101;
   result.busy = {76, 77, 78, 79, 80};
   return result;
 }

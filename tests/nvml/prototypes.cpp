@@ -44,10 +44,11 @@ static_assert(agree(&ours::Functions::millijoules, nvmlDeviceGetTotalEnergyConsu
 static_assert(agree(&ours::Functions::milliwatts, nvmlDeviceGetPowerUsage));
 static_assert(agree(&ours::Functions::limit_milliwatts, nvmlDeviceGetEnforcedPowerLimit));
 static_assert(agree(&ours::Functions::megahertz, nvmlDeviceGetClockInfo));
+static_assert(agree(&ours::Functions::most_megahertz, nvmlDeviceGetMaxClockInfo));
 static_assert(agree(&ours::Functions::celsius, nvmlDeviceGetTemperature));
 static_assert(agree(&ours::Functions::fields, nvmlDeviceGetFieldValues));
 static_assert(!agree(&ours::Functions::milliwatts, nvmlDeviceGetTotalEnergyConsumption));
-static_assert(sizeof(ours::Functions) == 9 * sizeof(void*), "a function was added; check it here");
+static_assert(sizeof(ours::Functions) == 10 * sizeof(void*), "a function was added; check it here");
 
 static_assert(ours::success == NVML_SUCCESS);
 static_assert(ours::not_supported == NVML_ERROR_NOT_SUPPORTED);

@@ -76,6 +76,11 @@ int nvmlDeviceGetClockInfo(void* /*device*/, int clock, unsigned* megahertz) {
   return clock == nvml::multiprocessor_clock || clock == nvml::memory_clock ? nvml::success : not_found;
 }
 
+int nvmlDeviceGetMaxClockInfo(void* /*device*/, int clock, unsigned* megahertz) {
+  *megahertz = 3105;
+  return clock == nvml::multiprocessor_clock ? nvml::success : not_found;
+}
+
 int nvmlDeviceGetTemperature(void* /*device*/, int sensor, unsigned* celsius) {
   *celsius = 67;
   return sensor == nvml::die_temperature ? nvml::success : not_found;
@@ -100,5 +105,6 @@ int nvmlDeviceGetFieldValues(void* device, int /*count*/, nvml::Field* field) {
                                                nvmlDeviceGetPowerUsage,
                                                nvmlDeviceGetEnforcedPowerLimit,
                                                nvmlDeviceGetClockInfo,
+                                               nvmlDeviceGetMaxClockInfo,
                                                nvmlDeviceGetTemperature,
                                                nvmlDeviceGetFieldValues};

@@ -85,6 +85,7 @@ TEST_CASE("each GPU's peaks are those of its processors and clock, with sums in 
                               {"RTX 4070 Ti", 60, 2.61, geforce},
                               {"RTX 4080", 76, 2.505, geforce},
                               {"RTX 4090", 128, 2.52, geforce},
+                              {"RTX 5090", 170, 2.407, geforce},
                               {"A100 40GB", 108, 1.41, {128, 1024, 2048, 2048}}};
   for (const Gpu& gpu : gpus) {
     auto flops = gpu.flops_per_clock.begin();

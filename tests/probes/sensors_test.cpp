@@ -175,6 +175,7 @@ TEST_CASE("NVML gives the GPU at an address, by the best means that it has") {
   CHECK(newest.memory_clock_hertz == 2.619e9);
   CHECK(newest.celsius == 67);
   CHECK(library.clock_hertz("0000:01:00.0") == 1.98e9);
+  CHECK(library.clock_limit_hertz("0000:01:00.0") == 3.105e9);
 
   CHECK(!spec(2).read(false).watts);
   CHECK(detail::SensorGauge(spec(2)).idle_watts(nullptr).value_or(0) == Approx(150).epsilon(0.02));

@@ -1,18 +1,14 @@
-// The descriptors that go to cuBLASLt and cuDNN, read back from the real libraries. None of it needs a GPU.
+// The descriptors that go to cuBLASLt, read back from the real library. None of it needs a GPU.
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "flopwatch/backends/cuda/cublaslt_descriptors.hpp"
-#include "flopwatch/backends/cuda/vendors.hpp"
 #include "flopwatch/backends/cuda_device.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/catch.hpp"
 #include "support/random_ops.hpp"
-#include "support/refusal.hpp"
 
 namespace flopwatch::test::cuda_descriptors {
 
@@ -140,92 +136,17 @@ TEST_CASE("the peak by an NVIDIA GPU's attributes is the published one") {
   detail::cuda::set_architecture(a100, 80);
   CHECK(a100.flops_per_clock.at("f32") * 108 * 1.41e9 == Approx(19.5e12).epsilon(0.005));
   CHECK(a100.flops_per_clock.at("tf32") * 108 * 1.41e9 == Approx(156e12).epsilon(0.005));
-  detail::gpu::Chip geforce;
-  detail::cuda::set_architecture(geforce, 86);
-  CHECK(geforce.matrix_types.contains("bf16"));
-  CHECK(!geforce.flops_per_clock.contains("bf16"));
+  const auto bf16_per_clock = [](const char* name, int capability) {
+    detail::gpu::Chip chip{.name = name};
+    detail::cuda::set_architecture(chip, capability);
+    CHECK(chip.matrix_types.contains("bf16"));
+    return chip.flops_per_clock["bf16"];
+  };
+  CHECK(bf16_per_clock("NVIDIA GeForce RTX 4090", 89) * 128 * 2.52e9 == Approx(165.2e12).epsilon(0.005));
+  CHECK(bf16_per_clock("NVIDIA GeForce RTX 5090", 120) * 170 * 2.407e9 == Approx(209.5e12).epsilon(0.005));
+  CHECK(bf16_per_clock("NVIDIA B200", 100) * 148 * 1.86e9 == Approx(2250e12).epsilon(0.005));
+  CHECK(bf16_per_clock("NVIDIA L40", 89) == 0);
   CHECK(!detail::nvml::Library("no such library").clock_hertz("0000:01:00.0"));
 }
-
-#ifdef FLOPWATCH_WITH_CUDNN
-
-using detail::cuda::CudnnDescriptors;
-
-/// The sizes in our order, if the strides are those of that order.
-Shape channels_last(cudnnTensorDescriptor_t tensor, cudnnDataType_t wanted) {
-  cudnnDataType_t type{};
-  std::array<int, 4> sizes{};
-  std::array<int, 4> strides{};
-  int rank = 0;
-  REQUIRE(cudnnGetTensorNdDescriptor(tensor, 4, &type, &rank, sizes.data(), strides.data()) ==
-          CUDNN_STATUS_SUCCESS);
-  CHECK(type == wanted);
-  CHECK(strides == std::array{sizes[1] * sizes[2] * sizes[3], 1, sizes[1] * sizes[3], sizes[1]});
-  return {sizes[0], sizes[2], sizes[3], sizes[1]};
-}
-
-void check_cudnn(const Conv& op, cudnnDataType_t type) {
-  INFO(op.text());
-  const CudnnDescriptors all(op);
-  const Operands operands = op.operands();
-  CHECK(channels_last(all.x.get(), type) == operands[0].shape);
-  CHECK(channels_last(all.y.get(), type) == operands.back().shape);
-  CHECK(channels_last(all.bias.get(), type) == Shape{1, 1, 1, op.out_channels});
-
-  std::array<int, 4> sizes{};
-  cudnnDataType_t filter_type{};
-  cudnnTensorFormat_t format{};
-  int rank = 0;
-  REQUIRE(cudnnGetFilterNdDescriptor(all.w.get(), 4, &filter_type, &format, &rank, sizes.data()) ==
-          CUDNN_STATUS_SUCCESS);
-  CHECK((filter_type == type && format == CUDNN_TENSOR_NHWC));
-  CHECK(Shape{sizes[0], sizes[2], sizes[3], sizes[1]} == operands[1].shape);
-  // cuDNN's own arithmetic, which takes in the groups, padding, strides and dilation.
-  REQUIRE(cudnnGetConvolutionNdForwardOutputDim(all.conv.get(), all.x.get(), all.w.get(), 4, sizes.data()) ==
-          CUDNN_STATUS_SUCCESS);
-  CHECK(Shape{sizes[0], sizes[2], sizes[3], sizes[1]} == operands.back().shape);
-
-  std::array<std::array<int, 2>, 3> window{};
-  cudnnConvolutionMode_t mode{};
-  cudnnDataType_t sums{};
-  REQUIRE(cudnnGetConvolutionNdDescriptor(all.conv.get(), 2, &rank, window[0].data(), window[1].data(),
-                                          window[2].data(), &mode, &sums) == CUDNN_STATUS_SUCCESS);
-  CHECK(Shape{window[0][0], window[0][1], window[1][0], window[1][1], window[2][0], window[2][1]} ==
-        Shape{op.padding.top, op.padding.left, op.stride.height, op.stride.width, op.dilation.height,
-              op.dilation.width});
-  CHECK((mode == CUDNN_CROSS_CORRELATION && sums == CUDNN_DATA_FLOAT));
-}
-
-TEST_CASE("cuDNN sees the tensors and the window that the op has") {
-  for (Conv op : awkward_convs(ConvPass::forward, {.count = 60, .dilation = true})) {
-    check_cudnn(op, CUDNN_DATA_FLOAT);
-    op.dtype = DType::f16;
-    check_cudnn(op, CUDNN_DATA_HALF);
-    op.dtype = DType::bf16;
-    check_cudnn(op, CUDNN_DATA_BFLOAT16);
-  }
-}
-
-TEST_CASE("cuDNN uses TF32 only when asked") {
-  const auto math_type = [](const char* text) {
-    cudnnMathType_t math{};
-    REQUIRE(cudnnGetConvolutionMathType(CudnnDescriptors(*parse_op(text).as<Conv>()).conv.get(), &math) ==
-            CUDNN_STATUS_SUCCESS);
-    return math;
-  };
-  CHECK(math_type("conv ic8ih8oc8kh3") == CUDNN_FMA_MATH);
-  CHECK(math_type("conv ic8ih8oc8kh3 math=tf32") == CUDNN_DEFAULT_MATH);
-  CHECK(math_type("conv ic8ih8oc8kh3 dtype=f16") == CUDNN_TENSOR_OP_MATH);
-}
-
-TEST_CASE("what cuDNN cannot describe is declined") {
-  const auto reason = [](const char* text) {
-    return refusal([&] { return CudnnDescriptors(*parse_op(text).as<Conv>()); }, ErrorKind::cannot_run);
-  };
-  CHECK_THAT(reason("conv ic8ih8oc8oh4kh3sh2ph0"), ContainsSubstring("both sides"));
-  CHECK_THAT(reason("conv mb4096ic64ih128oc8kh3"), ContainsSubstring("32 bits"));
-}
-
-#endif
 
 }  // namespace flopwatch::test::cuda_descriptors

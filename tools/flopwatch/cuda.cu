@@ -11,10 +11,12 @@
 namespace flopwatch::command {
 
 AnyBackend make_cuda(const GpuFlags& flags) {
-  Cuda device({.device = flags.device_among(detail::cuda::Runtime::device_count()),
-               .graphs = flags.graphs,
-               .vendor = flags.vendor,
-               .vendor_only = flags.vendor_only});
+  const int count = detail::cuda::Runtime::device_count();
+  const int ordinal = flags.device_among(count);
+  // It stays current, so that the backend never goes back to device 0, which other ranks may be using.
+  if (ordinal < count) detail::cuda::Runtime::set_device(ordinal);
+  Cuda device(
+      {.device = ordinal, .graphs = flags.graphs, .vendor = flags.vendor, .vendor_only = flags.vendor_only});
 #ifdef FLOPWATCH_WITH_NCCL
   if (flags.ranks != nullptr) *flags.ranks = with_nccl(*flags.ranks, device);
 #endif

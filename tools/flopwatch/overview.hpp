@@ -171,11 +171,13 @@ inline std::vector<Result> describe_model(const Request& request, Console& conso
       results.push_back(describe_one(request, precision.dtype, batch));
   }
   if (results.size() == 1) console.print(profile_table(results[0].profile) + '\n');
-  detail::TextTable table({"name", "type", ">batch", ">parameters", ">work", ">memory"});
+  detail::TextTable table({"name", "type", ">batch", ">parameters", ">work", ">memory",
+                           ">GPU launches a step", ">GPU bytes a step"});
   for (const Result& result : results) {
     table.add({detail::name_cell(result), result.dtype, detail::concat(result.batch.value_or(1)),
                grouped_digits(result.parameters.value_or(0)), detail::si_cell(result.flops, "FLOP"),
-               detail::si_cell(result.peak_memory_bytes, "B")});
+               detail::si_cell(result.peak_memory_bytes, "B"),
+               grouped_digits(result.gpu_launches.value_or(0)), detail::si_cell(result.gpu_bytes, "B")});
   }
   console.print(table.text());
   return results;

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/check/device_digest.hpp"
 #include "flopwatch/check/judge.hpp"
 #include "flopwatch/check/rig.hpp"
 #include "flopwatch/core/result.hpp"
@@ -94,9 +95,28 @@ class Trial {
 
   void load() {
     data_.clear();
+    loaded_.clear();
     for (std::size_t i = 0; i < operands().size(); ++i) {
       rig_->load(i, data_.emplace_back(rig_->op(), i, (*storages_)[i], fill_, seed_, unwritten()));
+      loaded_.push_back(operands()[i].access == Access::read && !is_replaced(i) ? digest_of(i)
+                                                                                : std::nullopt);
     }
+  }
+
+  [[nodiscard]] std::optional<OperandDigest> digest_of(std::size_t position) const {
+    return digest_on_device(rig_->device(), operands()[position],
+                            rig_->buffer(rig_->home(position, placement_)).data());
+  }
+
+  /// Returns true if the device can tell by itself that `read_back` would find no flaw.
+  bool is_sound_on_device(std::size_t position) {
+    const Operand& operand = operands()[position];
+    if (operand.access != Access::read && operand.pitch != 0) return false;
+    const std::optional<OperandDigest> now = digest_of(position);
+    if (!now) return false;
+    if (const std::optional<OperandDigest>& before = loaded_[position]) return now->hash == before->hash;
+    digest_ = split_mix(digest_) ^ now->hash;
+    return now->finite;
   }
 
   [[nodiscard]] std::vector<Judgement> compare(const Numerics& numerics) const {
@@ -117,7 +137,8 @@ class Trial {
       fail(concat("it wrote ", *where, " of its workspace"));
     const std::uint64_t digest_before = std::exchange(digest_, 0);
     std::vector<std::string> flaws(operands().size());
-    for (std::size_t i = 0; i < flaws.size(); ++i) flaws[i] = is_replaced(i) ? "" : read_back(i);
+    for (std::size_t i = 0; i < flaws.size(); ++i)
+      flaws[i] = is_replaced(i) || is_sound_on_device(i) ? "" : read_back(i);
     // The oracle keeps no answers, so it runs again, but only for outputs that differ from the last run's.
     if (run_ == 1 || digest_ != digest_before) judged_ = compare(numerics);
     for (std::size_t i = 0; i < flaws.size(); ++i) {
@@ -200,6 +221,7 @@ class Trial {
   std::uint64_t seed_;
   int run_ = 1;
   std::vector<TestData> data_;
+  std::vector<std::optional<OperandDigest>> loaded_;  ///< Of each large input, before the run.
   std::vector<Judgement> judged_;
   std::uint64_t digest_ = 0;  ///< Of this run's outputs.
   Check check_{.passed = true};

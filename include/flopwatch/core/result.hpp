@@ -241,6 +241,10 @@ struct Result {
   /// What the probes of the memory roofs hold while they run, beside `peak_memory_bytes` at most.
   std::optional<std::int64_t> probe_memory_bytes{};
   std::optional<Busy> busy{};  ///< Of a Meter.
+  /// From `describe`: the launches of one step on a GPU, and the bytes that they move. A Llama's is one
+  /// token.
+  std::optional<std::int64_t> gpu_launches{};
+  std::optional<std::int64_t> gpu_bytes{};
 };
 
 }  // namespace flopwatch

@@ -254,6 +254,8 @@ void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("laps", result.laps, Presence::if_any);
   field("busy", result.busy, Presence::if_any);
   field("parameters", result.parameters, Presence::if_any);
+  field("gpu_launches", result.gpu_launches, Presence::if_any);
+  field("gpu_bytes", result.gpu_bytes, Presence::if_any);
   field("loop_seconds", result.loop_seconds, Presence::if_any);
   field("losses", result.losses, Presence::if_any);
   field("skipped_steps", result.skipped_steps, Presence::if_any);

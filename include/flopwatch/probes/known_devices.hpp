@@ -54,7 +54,7 @@ struct DataSheet {
 /// Peaks at the boost clock, with sums in f32. A GeForce RTX then has half the f16 rate that it has with sums in f16,
 /// and a chip with no instruction that adds two f16 products to an f32 sum has its f32 rate. RDNA 3.5 issues two f32
 /// instructions at once.
-inline constexpr std::array<DataSheet, 20> data_sheets{{
+inline constexpr std::array<DataSheet, 22> data_sheets{{
     // name                architecture  f32     tf32     f16     bf16    GB/s   GiB  watts
     {"Radeon RX 570 16GB", "gfx803",     5.09,    0,      5.09,    0,     224,   16, 150},
     {"Radeon Vega FE",     "gfx900",    13.11,    0,     13.11,    0,     483.8, 16, 300},
@@ -72,8 +72,10 @@ inline constexpr std::array<DataSheet, 20> data_sheets{{
     {"RTX 4070 Ti",        "sm_89",     40.09,   40.09,  80.2,    80.2,   504.2, 12, 285},
     {"RTX 4080",           "sm_89",     48.74,   48.7,   97.5,    97.5,   716.8, 16, 320},
     {"RTX 4090",           "sm_89",     82.58,   82.6,  165.2,   165.2,  1008,   24, 450},
+    {"RTX 5090",           "sm_120",   104.8,   104.8,  209.5,   209.5,  1792,   32, 575},
     {"A100 40GB",          "sm_80",     19.5,   156,    312,     312,    1555,   40, 400},
     {"H100 SXM",           "sm_90",     66.9,   494.7,  989.4,   989.4,  3352,   80, 700},
+    {"B200",               "sm_100",    75,    1100,   2250,    2250,    7700,  180, 1000},
     {"Apple M1",           "",           2.617,   0,      2.617,   0,      68,    0,   0},
     {"Apple M1 Max",       "",          10.617,   0,     10.617,   0,     400,    0,   0}}};
 
@@ -84,9 +86,9 @@ struct Architecture {
   double bf16_share;       ///< Its bf16 rate over its f16 rate. 0 if it has no bf16.
 };
 
-inline constexpr std::array<Architecture, 15> architectures{{
+inline constexpr std::array<Architecture, 17> architectures{{
     {"sm_61",    3, 0}, {"sm_70",    6, 0}, {"sm_75",     6, 0}, {"sm_80",    48, 1},
-    {"sm_86",    6, 1}, {"sm_89",   96, 1}, {"sm_90",    60, 1},
+    {"sm_86",    6, 1}, {"sm_89",   96, 1}, {"sm_90",    60, 1}, {"sm_100",  126, 1}, {"sm_120", 128, 1},
     {"gfx803",   2, 0}, {"gfx900",   4, 0}, {"gfx906",    4, 0}, {"gfx908",    8, 0.5},
     {"gfx90a",  16, 1}, {"gfx942", 288, 1}, {"gfx1030", 132, 0}, {"gfx1100", 102, 1}}};
 // clang-format on

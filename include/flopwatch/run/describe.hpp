@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "flopwatch/models/model.hpp"
+#include "flopwatch/run/gpu_cost.hpp"
 #include "flopwatch/run/result_header.hpp"
 
 namespace flopwatch {
@@ -48,6 +49,7 @@ struct DescribeOptions {
       detail::lower_step(network, dtype, mode, batch, {}, [](const Op&) { return true; });
   Result result = detail::count_step(network, lowered.program, batch);
   result.profile = detail::profile_rows(lowered.program);
+  detail::set_gpu_cost(result, lowered.program);
   result.peak_memory_bytes = detail::estimate_footprint(lowered.program, detail::any_device(false)).peak();
   detail::set_header(result, detail::workload_name(network, mode), name_of(dtype), {});
   return result;

@@ -14,6 +14,7 @@
 #include "flopwatch/run/crew_energy.hpp"
 #include "flopwatch/run/crew_result.hpp"
 #include "flopwatch/run/generation_loop.hpp"
+#include "flopwatch/run/gpu_cost.hpp"
 
 namespace flopwatch {
 
@@ -235,6 +236,7 @@ class GenerationRun {
   const detail::DecoderPrograms programs = lower_generation(model, setup, detail::LlamaLayout(model, setup));
   const detail::DecoderWork prefill = prefill_work(programs, setup);
   const detail::DecoderWork decode = decode_work(programs, setup);
+  const detail::Program& step = setup.output_tokens > 1 ? programs.decode : programs.last_chunk;
   Result result{.batch = setup.batch,
                 .item_unit = "tokens",
                 .settings = generation_settings(setup, options),
@@ -242,7 +244,8 @@ class GenerationRun {
                 .bytes = prefill.bytes + decode.bytes,
                 .peak_memory_bytes = estimate_footprint(model, setup, detail::any_device(false)).peak(),
                 .parameters = detail::parameter_count(model),
-                .profile = profile_rows(setup.output_tokens > 1 ? programs.decode : programs.last_chunk)};
+                .profile = profile_rows(step)};
+  detail::set_gpu_cost(result, step);
   detail::set_header(result, model.name + " generation", name_of(dtype), {});
   return result;
 }

@@ -7,11 +7,12 @@
 
 #include "flopwatch/backends/cuda/error.hpp"
 #include "flopwatch/backends/gpu/chip.hpp"
+#include "flopwatch/core/system/nvml.hpp"
 
 namespace flopwatch::detail::cuda {
 
-/// What follows from the compute capability, such as 90. Where GeForce cards add 16-bit products to f32 sums
-/// at half the rate of others with the same capability, no rate is given.
+/// What follows from the compute capability, such as 90. The cards that share a capability with a GeForce
+/// differ in how fast they add 16-bit products to f32 sums, so of those only a GeForce has a rate.
 inline void set_architecture(gpu::Chip& chip, int capability) {
   chip.architecture = concat("sm_", capability);
   if (capability >= 70) chip.matrix_types = {"f16"};
@@ -26,6 +27,8 @@ inline void set_architecture(gpu::Chip& chip, int capability) {
   if (capability == 80) set_matrix_rate(2048);
   const bool cut_down = chip.name.ends_with("H20") || chip.name.find("H20-") != std::string::npos;
   if (capability == 90 && !cut_down) set_matrix_rate(4096);
+  if (capability == 100 || capability == 103) set_matrix_rate(8192);
+  if (capability <= 120 && chip.name.find("GeForce RTX") != std::string::npos) set_matrix_rate(512);
 }
 
 inline gpu::Chip chip_of(int device) {
@@ -46,6 +49,7 @@ inline gpu::Chip chip_of(int device) {
                  .memory_bytes = static_cast<Index>(properties.totalGlobalMem)};
   if (properties.l2CacheSize > 0) chip.cache_bytes = properties.l2CacheSize;
   if (const double clock = hertz(cudaDevAttrClockRate); clock > 0) chip.top_clock_hertz = clock;
+  chip.clock_limit_hertz = nvml::Library::installed().clock_limit_hertz(chip.pci_address);
   const double bandwidth = 2 * hertz(cudaDevAttrMemoryClockRate) * properties.memoryBusWidth / 8;
   if (bandwidth > 0 && properties.integrated == 0) chip.peak_bytes_per_second = bandwidth;
   set_architecture(chip, (10 * properties.major) + properties.minor);

@@ -12,8 +12,8 @@
 
 namespace flopwatch::detail::cuda {
 
-inline gpu::VendorProducts cublaslt_products(const gpu::Owned<cublasLtHandle_t>& handle, cudaStream_t stream,
-                                             const Matmul& op) {
+inline gpu::VendorProducts cublaslt_products(const gpu::Owned<cublasLtHandle_t>& handle,
+                                             const cudaStream_t* stream, const Matmul& op) {
   const CublasLtDescriptors all(op);
   std::array<cublasLtMatmulHeuristicResult_t, 8> found{};
   int count = 0;
@@ -37,7 +37,7 @@ inline gpu::VendorProducts cublaslt_products(const gpu::Owned<cublasLtHandle_t>&
           cublasLtMatmul(handle.get(), all.product.get(), &alpha, call.second, all.a.get(), call.first,
                          all.b.get(), &beta, call.addend == nullptr ? call.output : call.addend, all.d.get(),
                          call.output, all.d.get(), &result.algo,
-                         result.workspaceSize == 0 ? nullptr : call.workspace, result.workspaceSize, stream),
+                         result.workspaceSize == 0 ? nullptr : call.workspace, result.workspaceSize, *stream),
           "cublasLtMatmul");
     };
     products.push_back({.name = concat("cublaslt algorithm ", number, ", choice ", i + 1),
@@ -51,7 +51,7 @@ inline gpu::VendorProducts cublaslt_products(const gpu::Owned<cublasLtHandle_t>&
   return products;
 }
 
-inline gpu::VendorLibrary<Matmul> cublaslt_library(cudaStream_t stream) {
+inline gpu::VendorLibrary<Matmul> cublaslt_library(const cudaStream_t* stream) {
   const auto handle = gpu::made_once([] {
     cublasLtHandle_t made = nullptr;
     require(cublasLtCreate(&made), "cublasLtCreate");

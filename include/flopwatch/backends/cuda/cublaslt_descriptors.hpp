@@ -21,14 +21,8 @@ constexpr cudaDataType_t cuda_type(DType dtype) {
 }
 
 /// D = epilogue(op(A) op(B) + beta C), where A is the op's b and B is its a. C and D have one layout.
-struct CublasLtDescriptors {
-  /// The library has no kernels for a bias of another type, so that has the output's. Its GELU is not ours.
-  explicit CublasLtDescriptors(const Matmul& op)
-      : output(gpu::blas_output(op)),
-        finishes(output == op.c_dtype.value_or(float_type(op.dtype))),
-        bias(finishes && op.epilogue.bias),
-        relu(finishes && op.epilogue.activation == Activation::relu &&
-             !(op.accumulate && op.epilogue.residual)) {
+struct CublasLtDescriptors : gpu::BlasEpilogue {
+  explicit CublasLtDescriptors(const Matmul& op) : BlasEpilogue(op) {
     const gpu::BlasProblem problem(op);
     a = layout(problem.first, float_type(op.dtype), op.batch);
     b = layout(problem.second, float_type(op.dtype), op.batch);
@@ -66,10 +60,6 @@ struct CublasLtDescriptors {
 
   void set_bias(const void* address) const { set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, address); }
 
-  DType output;
-  bool finishes;  ///< The output is the op's own, so the library may go on to the epilogue.
-  bool bias;
-  bool relu;
   gpu::Owned<cublasLtMatrixLayout_t> a;
   gpu::Owned<cublasLtMatrixLayout_t> b;
   gpu::Owned<cublasLtMatrixLayout_t> d;

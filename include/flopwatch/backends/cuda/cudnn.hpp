@@ -1,150 +1,158 @@
 #pragma once
 
-// Convolution on cuDNN. Each algorithm that takes the op is a candidate, and the caller times and checks
-// them. cuDNN's own search is not used: it checks nothing, and what it finds may turn TF32 back on.
+// Convolution on cuDNN. The engines that its heuristics put first are the candidates, and the caller times
+// and checks them. Those whose numerical notes admit less precision than the op has are left out.
 
 #include <cudnn.h>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "flopwatch/backends/cuda/cudnn_descriptors.hpp"
+#include "flopwatch/backends/cuda/cudnn_plan.hpp"
 
 namespace flopwatch::detail::cuda {
 
-struct CudnnAlgorithm {
-  int number;
-  std::string_view name;
-  Algorithm kind = Algorithm::direct;
+/// The numbers of a convolution's tensors, which are their places in `cudnn_addresses`.
+enum CudnnTensor : std::uint8_t {
+  cudnn_first,
+  cudnn_second,
+  cudnn_addend,
+  cudnn_bias,
+  cudnn_saved,
+  cudnn_output
 };
 
-/// The likeliest to be fastest comes first.
-inline std::vector<CudnnAlgorithm> cudnn_algorithms(ConvPass pass) {
-  if (pass == ConvPass::forward) {
-    return {{CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, "implicit precomputed gemm"},
-            {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, "implicit gemm"},
-            {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, "gemm"},
-            {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, "winograd", Algorithm::winograd},
-            {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED, "winograd unfused", Algorithm::winograd},
-            {CUDNN_CONVOLUTION_FWD_ALGO_FFT, "fft", Algorithm::fft},
-            {CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING, "fft tiling", Algorithm::fft}};
-  }
-  if (pass == ConvPass::backward_data) {
-    return {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, "algorithm 1"},
-            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, "algorithm 0"},
-            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD, "winograd", Algorithm::winograd},
-            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED, "winograd unfused", Algorithm::winograd},
-            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT, "fft", Algorithm::fft},
-            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING, "fft tiling", Algorithm::fft}};
-  }
-  return {{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, "algorithm 1"},
-          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, "algorithm 0"},
-          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, "algorithm 3"},
-          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED, "winograd unfused", Algorithm::winograd},
-          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT, "fft", Algorithm::fft},
-          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING, "fft tiling", Algorithm::fft}};
+inline std::array<const void*, 6> cudnn_addresses(const gpu::VendorCall& call) {
+  return {call.first, call.second, call.addend, call.bias, call.saved, call.output};
 }
 
-/// One algorithm on one op.
-struct CudnnPass {
-  gpu::Owned<cudnnHandle_t> handle;
-  CudnnDescriptors all;
-  ConvPass pass;
-  int algorithm;
-  std::size_t workspace_bytes = 0;
+/// Returns the start of an epilogue that cuDNN can fuse. Our kernels do the rest.
+inline Epilogue cudnn_epilogue(Epilogue epilogue) {
+  if (epilogue.derivative != Activation::relu || epilogue.activation > Activation::relu)
+    epilogue.derivative = Activation::none;
+  if (epilogue.activation != Activation::relu) epilogue.activation = Activation::none;
+  return epilogue;
+}
 
-  /// Sets `workspace_bytes`, unless the algorithm does not take the op.
-  [[nodiscard]] cudnnStatus_t ask_workspace() {
-    if (pass == ConvPass::forward) {
-      return cudnnGetConvolutionForwardWorkspaceSize(
-          handle.get(), all.x.get(), all.w.get(), all.conv.get(), all.y.get(),
-          static_cast<cudnnConvolutionFwdAlgo_t>(algorithm), &workspace_bytes);
-    }
-    if (pass == ConvPass::backward_data) {
-      return cudnnGetConvolutionBackwardDataWorkspaceSize(
-          handle.get(), all.w.get(), all.y.get(), all.conv.get(), all.x.get(),
-          static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm), &workspace_bytes);
-    }
-    return cudnnGetConvolutionBackwardFilterWorkspaceSize(
-        handle.get(), all.x.get(), all.y.get(), all.conv.get(), all.w.get(),
-        static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm), &workspace_bytes);
-  }
-
-  void operator()(const gpu::VendorCall& call) const {
-    const float alpha = 1;
-    const float beta = call.addend == nullptr ? 0 : 1;
-    if (call.bias != nullptr) {
-      require(cudnnConvolutionBiasActivationForward(
-                  handle.get(), &alpha, all.x.get(), call.first, all.w.get(), call.second, all.conv.get(),
-                  static_cast<cudnnConvolutionFwdAlgo_t>(algorithm), call.workspace, workspace_bytes, &beta,
-                  all.y.get(), call.addend == nullptr ? call.output : call.addend, all.bias.get(), call.bias,
-                  all.activation.get(), all.y.get(), call.output),
-              "cudnnConvolutionBiasActivationForward");
-    } else if (pass == ConvPass::forward) {
-      require(cudnnConvolutionForward(handle.get(), &alpha, all.x.get(), call.first, all.w.get(), call.second,
-                                      all.conv.get(), static_cast<cudnnConvolutionFwdAlgo_t>(algorithm),
-                                      call.workspace, workspace_bytes, &beta, all.y.get(), call.output),
-              "cudnnConvolutionForward");
-    } else if (pass == ConvPass::backward_data) {
-      require(cudnnConvolutionBackwardData(handle.get(), &alpha, all.w.get(), call.second, all.y.get(),
-                                           call.first, all.conv.get(),
-                                           static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm),
-                                           call.workspace, workspace_bytes, &beta, all.x.get(), call.output),
-              "cudnnConvolutionBackwardData");
-    } else {
-      require(cudnnConvolutionBackwardFilter(
-                  handle.get(), &alpha, all.x.get(), call.first, all.y.get(), call.second, all.conv.get(),
-                  static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm), call.workspace, workspace_bytes,
-                  &beta, all.w.get(), call.output),
-              "cudnnConvolutionBackwardFilter");
-    }
-  }
-};
-
-inline gpu::VendorProducts cudnn_products(const gpu::Owned<cudnnHandle_t>& handle, const Conv& op) {
-  const CudnnDescriptors all(op);
+/// Returns the op's product followed by `epilogue`, in the order that cuDNN's precompiled engines match.
+inline CudnnGraph cudnn_graph(const Conv& op, const Epilogue& epilogue) {
+  const Operands operands = op.operands();
   const DType dtype = float_type(op.dtype);
+  const Shape& shape = operands.back().shape;
+  CudnnGraph graph;
+  int steps = int{epilogue.residual} + int{epilogue.bias} + int{epilogue.activation != Activation::none} +
+              int{epilogue.derivative != Activation::none};
+  const auto next_result = [&] {
+    return steps-- > 0 ? graph.passing(shape) : graph.image(cudnn_output, shape, dtype);
+  };
+
+  const CudnnGraph::Tensor first = graph.image(cudnn_first, operands[0].shape, dtype);
+  const CudnnGraph::Tensor second = graph.image(cudnn_second, operands[1].shape, dtype);
+  CudnnGraph::Tensor result = next_result();
+  if (op.pass == ConvPass::forward) graph.convolve(op, first, second, result);
+  if (op.pass == ConvPass::backward_data) graph.convolve(op, result, second, first);
+  if (op.pass == ConvPass::backward_weights) graph.convolve(op, first, result, second);
+
+  const auto then = [&](const auto& step) {
+    const CudnnGraph::Tensor before = std::exchange(result, next_result());
+    step(before);
+  };
+  if (epilogue.residual)
+    then([&](const auto& x) { graph.add(x, graph.image(cudnn_addend, shape, dtype), result); });
+  if (epilogue.bias)
+    then([&](const auto& x) {
+      graph.add(x, graph.image(cudnn_bias, {1, 1, 1, shape.back()}, dtype), result);
+    });
+  if (epilogue.activation != Activation::none) then([&](const auto& x) { graph.relu(x, result); });
+  if (epilogue.derivative != Activation::none)
+    then([&](const auto& x) { graph.relu_backward(x, graph.image(cudnn_saved, shape, dtype), result); });
+  return graph;
+}
+
+/// Returns the kind of an engine's algorithm, or nothing if its arithmetic is too coarse for the op.
+inline std::optional<Algorithm> accepted_algorithm(const CudnnEngine& engine, const Conv& op) {
+  const bool ieee_f32 = float_type(op.dtype) == DType::f32 && op.math == Math::ieee;
+  if (engine.has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||
+      engine.has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
+      (ieee_f32 && engine.has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE)))
+    return std::nullopt;
+  const bool fft = engine.has(CUDNN_NUMERICAL_NOTE_FFT);
+  if (!fft && !engine.has(CUDNN_NUMERICAL_NOTE_WINOGRAD)) return Algorithm::direct;
+  // A transform keeps its intermediate values in the operands' type, which is too coarse in 16 bits or TF32.
+  if (!ieee_f32) return std::nullopt;
+  return fft ? Algorithm::fft : Algorithm::winograd;
+}
+
+/// Returns the op with no negative padding, which cuDNN lacks. It throws if that changes the output's size.
+inline Conv uncropped(Conv op) {
+  const Size2 output = op.output();
+  op.padding.bottom = std::max<Index>(op.padding.bottom, 0);
+  op.padding.right = std::max<Index>(op.padding.right, 0);
+  if (op.output() != output) cannot_run("it does not crop an image");
+  return op;
+}
+
+/// Returns the plans of one heuristic for the product and `epilogue`.
+inline gpu::VendorProducts cudnn_plans(const CudnnDevice& device, const Conv& op, const Epilogue& epilogue,
+                                       cudnnBackendHeurMode_t mode) {
+  constexpr std::size_t most_plans = 10;
+  constexpr int last_compiled_choice = 3;
+  const bool fused = epilogue != Epilogue{};
+  const CudnnGraph graph = cudnn_graph(op, epilogue);
   gpu::VendorProducts products;
-  cudnnStatus_t refusal = CUDNN_STATUS_SUCCESS;
-  for (const CudnnAlgorithm& algorithm : cudnn_algorithms(op.pass)) {
-    // A transform keeps its intermediate values in the operands' type, which is too coarse in 16 bits or
-    // TF32.
-    if (algorithm.kind != Algorithm::direct && (dtype != DType::f32 || op.math == Math::tf32)) continue;
-    CudnnPass pass{handle, all, op.pass, algorithm.number};
-    if (const cudnnStatus_t status = pass.ask_workspace(); status != CUDNN_STATUS_SUCCESS) {
-      refusal = status;
-      continue;
-    }
-    if (pass.workspace_bytes > to_size(gpu::most_workspace_bytes(op))) continue;
-    gpu::VendorProduct product{
-        concat("cudnn ", algorithm.name),         pass,           dtype,
-        static_cast<Index>(pass.workspace_bytes), algorithm.kind, gpu::Adding::in_place};
-    products.push_back(product);
-    if (op.pass != ConvPass::forward || !op.epilogue.bias ||
-        algorithm.number != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM)
-      continue;
-    product.name += ", fused";
-    product.adding = gpu::Adding::anywhere;
-    product.bias = true;
-    product.relu = op.epilogue.activation == Activation::relu;
-    products.push_back(product);
+  int choice = 0;
+  for (const CudnnEngine& engine : cudnn_engines(device, graph, mode)) {
+    const std::optional<Algorithm> algorithm = accepted_algorithm(engine, op);
+    if (products.size() == most_plans) break;
+    if (++choice > last_compiled_choice && engine.compiles) continue;
+    const std::optional<CudnnPlan> plan = algorithm ? CudnnPlan::make(device, graph, engine) : std::nullopt;
+    if (!plan || plan->workspace_bytes() > gpu::most_workspace_bytes(op)) continue;
+    products.push_back(
+        {.name =
+             concat("cudnn engine ", engine.number, mode == CUDNN_HEUR_MODE_A ? ", choice " : ", reserve ",
+                    choice, fused ? ", fused" : ""),
+         .run = [plan =
+                     *plan](const gpu::VendorCall& call) { plan.run(cudnn_addresses(call), call.workspace); },
+         .output = float_type(op.dtype),
+         .workspace_bytes = plan->workspace_bytes(),
+         .algorithm = *algorithm,
+         .adding = epilogue.residual ? gpu::Adding::anywhere : gpu::Adding::never,
+         .bias = epilogue.bias,
+         .relu = epilogue.activation == Activation::relu,
+         .relu_derivative = epilogue.derivative == Activation::relu});
   }
-  if (products.empty()) require(refusal, "its query for a workspace");
   return products;
 }
 
-inline gpu::VendorLibrary<Conv> cudnn_library(cudaStream_t stream) {
-  const auto handle = gpu::made_once([stream] {
-    auto made = cudnn_made(cudnnCreate, cudnnDestroy, "cudnnCreate");
-    require(cudnnSetStream(made.get(), stream), "cudnnSetStream");
-    return made;
+/// Returns plans for the bare product, and for the product with as much of its epilogue as cuDNN fuses.
+inline gpu::VendorProducts cudnn_products(const CudnnDevice& device, const Conv& given) {
+  const Conv op = uncropped(given);
+  gpu::VendorProducts products = cudnn_plans(device, op, {}, CUDNN_HEUR_MODE_A);
+  if (products.empty()) products = cudnn_plans(device, op, {}, CUDNN_HEUR_MODE_FALLBACK);
+  const Epilogue epilogue = cudnn_epilogue(op.epilogue);
+  if (epilogue == Epilogue{}) return products;
+  const gpu::VendorProducts fused = cudnn_plans(device, op, epilogue, CUDNN_HEUR_MODE_A);
+  products.insert(products.begin(), fused.begin(), fused.end());
+  return products;
+}
+
+inline gpu::VendorLibrary<Conv> cudnn_library(const cudaStream_t* stream) {
+  const auto handle = gpu::made_once([] {
+    cudnnHandle_t made = nullptr;
+    require(cudnnCreate(&made), "cudnnCreate");
+    return gpu::Owned<cudnnHandle_t>(made, cudnnDestroy);
   });
   std::vector<int> version;
   for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL})
     require(cudnnGetProperty(part, &version.emplace_back()), "cudnnGetProperty");
-  return {"cuDNN", join(version, "."), [=](const Conv& op) { return cudnn_products(handle(), op); }};
+  return {"cuDNN", join(version, "."),
+          [=](const Conv& op) { return cudnn_products({handle(), stream}, op); }};
 }
 
 }  // namespace flopwatch::detail::cuda

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "flopwatch/backends/cuda/runtime.hpp"
 #include "flopwatch/backends/gpu/kernels/units.hpp"
@@ -94,6 +95,42 @@ struct Isa {
     return words;
   }
 
+  /// The same, but lane 4g + t gets element g of rows 2t and 2t + 1.
+  FLOPWATCH_DEVICE static gpu::Chunk load_blocks_transposed(const gpu::Chunk* row) {
+    gpu::Chunk words{};
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(row)))
+                 : "memory");
+    return words;
+  }
+
+  /// Starts to copy a chunk to shared memory, or zeros unless it `exists`.
+  FLOPWATCH_DEVICE static void start_copy(gpu::Chunk* target, const gpu::Chunk* source, bool exists) {
+#if FLOPWATCH_CUDA_TARGET >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(target))),
+                   "l"(__cvta_generic_to_global(source)), "r"(exists ? 16 : 0)
+                 : "memory");
+#else
+    *target = exists ? *source : gpu::Chunk{};
+#endif
+  }
+
+  /// Waits for this thread's copies.
+  FLOPWATCH_DEVICE static void wait_for_copies() {
+#if FLOPWATCH_CUDA_TARGET >= 800
+    asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+  }
+
+  /// One instruction, which gives 0 in place of a subnormal.
+  FLOPWATCH_DEVICE static float exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+
   /// a - b in each half, for a type that the matrix units take. Before sm_90, bf16 has only a multiply-add.
   template <class T>
   FLOPWATCH_DEVICE static std::uint32_t subtract_pairs(std::uint32_t a, std::uint32_t b) {
@@ -150,12 +187,36 @@ struct Isa {
 #endif
 };
 
-#undef FLOPWATCH_CUDA_TARGET
+/// From this architecture on, a kernel's blocks may start while the kernel before it is still running.
+inline constexpr int overlapping_architecture = 90;
 
+/// A block that starts early may only prefetch, until the kernel before it is done.
 template <class K>
 __global__ void __launch_bounds__(gpu::block_threads, gpu::resident_blocks<K>) entry(const K kernel) {
   __shared__ typename K::Shared shared;
+#if FLOPWATCH_CUDA_TARGET >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  if constexpr (gpu::Prefetches<K, Isa>) kernel.template prefetch<Isa>();
+#if FLOPWATCH_CUDA_TARGET >= 900
+  asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
   kernel.template run<Isa>(shared);
+}
+
+#undef FLOPWATCH_CUDA_TARGET
+
+/// Whether the code that the current device has for K waits for the kernel before it. Code for an older
+/// architecture runs on a newer one too, and does not.
+template <class K>
+bool may_overlap() {
+  thread_local std::pair<int, bool> known{-1, false};
+  if (const int device = Runtime::current_device(); device != known.first) {
+    cudaFuncAttributes attributes{};
+    require(cudaFuncGetAttributes(&attributes, entry<K>), "cudaFuncGetAttributes");
+    known = {device, attributes.ptxVersion >= overlapping_architecture};
+  }
+  return known.second;
 }
 
 struct Target {
@@ -168,10 +229,18 @@ struct Target {
 
   template <class K>
   static void launch(cudaStream_t stream, int blocks, K kernel) {
+    cudaLaunchAttribute overlap{};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(blocks)),
+                                    .blockDim = dim3(gpu::block_threads),
+                                    .dynamicSmemBytes = 0,
+                                    .stream = stream,
+                                    .attrs = &overlap,
+                                    .numAttrs = may_overlap<K>() ? 1U : 0U};
     void* parameter = &kernel;
-    require(cudaLaunchKernel(entry<K>, dim3(static_cast<unsigned>(blocks)), dim3(gpu::block_threads),
-                             &parameter, 0, stream),
-            "cudaLaunchKernel");
+    require(cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(entry<K>), &parameter),
+            "cudaLaunchKernelExC");
   }
 };
 

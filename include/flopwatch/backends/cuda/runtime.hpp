@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "flopwatch/backends/cuda/chip.hpp"
+#include "flopwatch/backends/cuda/context.hpp"
 #include "flopwatch/core/system/nvml.hpp"
 
 namespace flopwatch::detail::cuda {
@@ -40,7 +41,7 @@ struct Runtime {
     return device;
   }
   static void set_device(int device) { require(cudaSetDevice(device), "cudaSetDevice"); }
-  static void restore_device(int device) noexcept { dismiss(cudaSetDevice(device)); }
+  static void restore_device(int device) noexcept { return_to_device(device); }
 
   static gpu::Chip chip(int device) { return chip_of(device); }
 
@@ -72,6 +73,12 @@ struct Runtime {
   static Stream make_stream() {
     Stream stream = nullptr;
     require(cudaStreamCreate(&stream), "cudaStreamCreate");
+    return stream;
+  }
+  /// While a blocking stream is captured, every other thread's use of the default stream fails.
+  static std::optional<Stream> make_capture_stream() {
+    Stream stream = nullptr;
+    require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
     return stream;
   }
   static void destroy_stream(Stream stream) noexcept { dismiss(cudaStreamDestroy(stream)); }

@@ -8,11 +8,11 @@
 
 namespace flopwatch::detail::cuda {
 
-inline gpu::Vendors make_vendors(cudaStream_t stream) {
+inline gpu::Vendors make_vendors(const cudaStream_t& stream) {
 #ifdef FLOPWATCH_WITH_CUDNN
-  return {{cublaslt_library(stream)}, cudnn_library(stream)};
+  return {{cublaslt_library(&stream)}, cudnn_library(&stream)};
 #else
-  return {{cublaslt_library(stream)}, {"cuDNN"}};
+  return {{cublaslt_library(&stream)}, {"cuDNN"}};
 #endif
 }
 

@@ -19,7 +19,8 @@ struct Chip {
   Index warp_width = 32;
   std::optional<Index> cache_bytes{};
   Index memory_bytes = 0;
-  std::optional<double> top_clock_hertz{};
+  std::optional<double> top_clock_hertz{};    ///< What it should reach under load.
+  std::optional<double> clock_limit_hertz{};  ///< What it cannot pass, which on a GeForce is a fifth more.
   double settle_seconds = 1;
   /// Of "f32", "tf32", "f16" and "bf16", those that it has matrix units for.
   std::set<std::string, std::less<>> matrix_types{};

@@ -2,6 +2,8 @@
 
 // A GPU's memory, stream and events, over a vendor's Runtime. This file is plain C++.
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -60,7 +62,10 @@ class Device {
   /// Throws cannot_run if there is no driver, or no such device.
   explicit Device(const Options& options) : state_(std::make_shared<State>(options)) {}
 
-  [[nodiscard]] Stream stream() const { return state_->stream; }
+  [[nodiscard]] Stream stream() const {
+    state_->is_shared = true;
+    return state_->stream;
+  }
   [[nodiscard]] int ordinal() const { return state_->ordinal; }
   [[nodiscard]] const DeviceInfo& info() const { return state_->info; }
 
@@ -81,26 +86,26 @@ class Device {
 
   void fill(void* target, std::uint8_t byte, Index bytes) const {
     const Scope scope(ordinal());
-    if (bytes > 0) Runtime::fill(stream(), target, byte, bytes);
+    if (bytes > 0) Runtime::fill(active_stream(), target, byte, bytes);
   }
 
   /// It waits, since a copy from pinned memory would read the source later.
   void upload(void* target, const void* source, Index bytes) const {
     const Scope scope(ordinal());
-    if (bytes > 0) Runtime::upload(stream(), target, source, bytes);
-    Runtime::synchronize(stream());
+    if (bytes > 0) Runtime::upload(active_stream(), target, source, bytes);
+    Runtime::synchronize(active_stream());
   }
 
   void download(void* target, const void* source, Index bytes) const {
     const Scope scope(ordinal());
-    if (bytes > 0) Runtime::download(stream(), target, source, bytes);
-    Runtime::synchronize(stream());
+    if (bytes > 0) Runtime::download(active_stream(), target, source, bytes);
+    Runtime::synchronize(active_stream());
   }
 
   void synchronize() const {
     check_launches();
     const Scope scope(ordinal());
-    Runtime::synchronize(stream());
+    Runtime::synchronize(active_stream());
   }
 
   [[nodiscard]] Event make_event() const {
@@ -110,7 +115,7 @@ class Device {
 
   void record(Event& event) const {
     const Scope scope(ordinal());
-    Runtime::record(stream(), event.get());
+    Runtime::record(active_stream(), event.get());
   }
 
   [[nodiscard]] double seconds_between(const Event& first, const Event& second) const {
@@ -154,7 +159,10 @@ class Device {
   }
 
   /// Where a program adds kernels: for an op of its own, or further candidates for one of ours.
-  [[nodiscard]] KernelRegistry& registry() { return state_->registry; }
+  [[nodiscard]] KernelRegistry& registry() {
+    state_->is_shared = true;
+    return state_->registry;
+  }
 
   // The members that a backend may have beyond its concept: see docs/ops.md.
 
@@ -166,12 +174,12 @@ class Device {
 
   void copy(void* target, const void* source, Index bytes) const {
     const Scope scope(ordinal());
-    Runtime::copy(stream(), target, source, bytes);
+    Runtime::copy(active_stream(), target, source, bytes);
   }
 
   [[nodiscard]] std::function<bool()> hold() const {
     const Scope scope(ordinal());
-    return Hold::on<Runtime>(stream());
+    return Hold::on<Runtime>(active_stream());
   }
 
   [[nodiscard]] std::optional<ClockReading> read_clock() const {
@@ -183,16 +191,17 @@ class Device {
   [[nodiscard]] std::function<void()> capture(const std::function<void()>& work) const {
     if (!state_->graphs) return {};
     const Scope scope(ordinal());
-    Runtime::begin_capture(stream());
+    const Diversion diversion(*state_);
+    Runtime::begin_capture(active_stream());
     try {
       work();
     } catch (...) {
-      Runtime::abandon_capture(stream());
+      Runtime::abandon_capture(active_stream());
       throw;
     }
     using Graph = std::remove_pointer_t<typename Runtime::Graph>;
     return [state = state_,
-            graph = std::shared_ptr<Graph>(Runtime::end_capture(stream()), Runtime::destroy_graph)] {
+            graph = std::shared_ptr<Graph>(Runtime::end_capture(active_stream()), Runtime::destroy_graph)] {
       const Scope current(state->ordinal);
       Runtime::launch_graph(state->stream, graph.get());
     };
@@ -206,6 +215,10 @@ class Device {
 
   [[nodiscard]] const Chip& chip() const { return state_->chip; }
   [[nodiscard]] DeviceInfo& own_info() { return state_->info; }
+  [[nodiscard]] KernelRegistry& own_registry() { return state_->registry; }
+
+  /// Work must read this each time that it is enqueued, since a capture changes it.
+  [[nodiscard]] const Stream& active_stream() const { return state_->stream; }
 
  private:
   struct State {
@@ -213,7 +226,8 @@ class Device {
         : ordinal(choose(options.device)),
           chip(Runtime::chip(ordinal)),
           info(info_of(chip)),
-          graphs(options.graphs && Runtime::has_graphs() && options.stream != std::optional(Stream{})) {
+          graphs(options.graphs && Runtime::has_graphs() && options.stream != std::optional(Stream{})),
+          is_shared(options.stream.has_value()) {
       info.number = ordinal;
       if (!graphs) info.settings["graphs"] = "false";
       const Scope scope(ordinal);
@@ -225,11 +239,34 @@ class Device {
     Chip chip;
     DeviceInfo info;
     bool graphs;
+    std::atomic<bool> is_shared;  ///< Whether code of the user's may enqueue work.
     std::shared_ptr<std::remove_pointer_t<Stream>> own_stream;
+    std::shared_ptr<std::remove_pointer_t<Stream>> capture_stream;
     Stream stream{};
     DeviceMemory flush;
     KernelRegistry
         registry;  ///< Last, since it holds the libraries' handles, which must go before the stream.
+  };
+
+  /// Sends work to the runtime's stream for captures, while it lives. A user's code may have kept the usual
+  /// stream, and its work would then be missing from the graph, so a stream that is shared is not changed.
+  class Diversion {
+   public:
+    explicit Diversion(State& state) : state_(&state), usual_(state.stream) {
+      if (state.is_shared) return;
+      if (!state.capture_stream) {
+        if (const std::optional<Stream> made = Runtime::make_capture_stream())
+          state.capture_stream = {*made, Runtime::destroy_stream};
+      }
+      if (state.capture_stream) state.stream = state.capture_stream.get();
+    }
+    Diversion(const Diversion&) = delete;
+    Diversion& operator=(const Diversion&) = delete;
+    ~Diversion() { state_->stream = usual_; }
+
+   private:
+    State* state_;
+    Stream usual_;
   };
 
   static int choose(std::optional<int> asked) {
@@ -251,9 +288,10 @@ class Device {
                     .peak_bytes_per_second = chip.peak_bytes_per_second,
                     .settle_seconds = chip.settle_seconds,
                     .pci_address = chip.pci_address};
-    if (!chip.top_clock_hertz) return info;
+    const std::optional<double> hertz = std::max(chip.top_clock_hertz, chip.clock_limit_hertz);
+    if (!hertz) return info;
     for (const auto& [type, flops] : chip.flops_per_clock)
-      info.peak_flops_per_second[type] = flops * static_cast<double>(chip.processors) * *chip.top_clock_hertz;
+      info.peak_flops_per_second[type] = flops * static_cast<double>(chip.processors) * *hertz;
     return info;
   }
 

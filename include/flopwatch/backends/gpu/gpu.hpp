@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <iterator>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -12,7 +13,9 @@
 #include "flopwatch/backends/gpu/attention_kernels.hpp"
 #include "flopwatch/backends/gpu/decoding_kernels.hpp"
 #include "flopwatch/backends/gpu/device.hpp"
+#include "flopwatch/backends/gpu/folded_conv.hpp"
 #include "flopwatch/backends/gpu/int4_kernels.hpp"
+#include "flopwatch/backends/gpu/kernels/digest.hpp"
 #include "flopwatch/backends/gpu/memory_kernels.hpp"
 #include "flopwatch/backends/gpu/product_kernels.hpp"
 #include "flopwatch/backends/gpu/roof_kernels.hpp"
@@ -42,6 +45,8 @@ Kernels product_kernels(const Launcher<Target>& launch, const Op& op, const Vend
     const VendorOffers offers(*vendors, op);
     for (const VendorProduct& product : offers.products)
       kernels.push_back(vendor_kernel(launch, op, product));
+    std::ranges::move(folded_kernels(launch, op, *vendors), std::back_inserter(kernels));
+    std::ranges::move(transposed_kernels(launch, op, *vendors), std::back_inserter(kernels));
     if (kernels.empty()) fallback = join(offers.refusals, ", and ");
   }
   if (vendor_only && kernels.empty()) cannot_run(op.text(), ": ", fallback);
@@ -61,19 +66,29 @@ Kernels product_kernels(const Launcher<Target>& launch, const Op& op, const Vend
 }
 
 template <class Target>
+Kernel digest_kernel(const Launcher<Target>& launch, const Digest& op) {
+  const DType dtype = op.dtype.value_or(DType::f32);
+  return named(0, [=](const Arguments& given) {
+    launch(Digest::part_count, DigestParts{given.get<void>("x"), op.count * size_of(dtype) / 2,
+                                           exponent_bits(dtype), given.get<DigestParts::Pair>("parts")});
+  });
+}
+
+template <class Target>
 class Gpu : public Device<typename Target::Runtime> {
  public:
   using Runtime = typename Target::Runtime;
   using Options = typename Device<Runtime>::Options;
 
-  /// `make_vendors` gives the libraries, bound to a stream.
-  Gpu(const Options& options, const std::function<Vendors(typename Runtime::Stream)>& make_vendors)
+  /// `make_vendors` gives the libraries, bound to a stream. That variable outlives them, and a capture may
+  /// change it.
+  Gpu(const Options& options, const std::function<Vendors(const typename Runtime::Stream&)>& make_vendors)
       : Device<Runtime>(options) {
     if (options.vendor_only && !options.vendor)
       bad_input("with only the vendor's kernels and none of them, nothing can run");
     const DeviceScope<Runtime> scope(this->ordinal());
     const Launcher<Target> launch = make_launcher();
-    const Vendors vendors = options.vendor ? make_vendors(this->stream()) : Vendors{};
+    const Vendors vendors = options.vendor ? make_vendors(this->active_stream()) : Vendors{};
     DeviceInfo& info = this->own_info();
     for (const VendorLibrary<Matmul>& library : vendors.matmul) {
       if (library.products) info.libraries[library.name] = library.version;
@@ -83,7 +98,7 @@ class Gpu : public Device<typename Target::Runtime> {
     if (options.vendor_only) info.settings["vendor_only"] = "true";
     warn_of_idle_units(launch);
     const bool tf32 = this->chip().matrix_types.contains("tf32");
-    this->registry().add_any(
+    this->own_registry().add_any(
         [=](const Op& op) {
           const Vendors* const libraries = options.vendor ? &vendors : nullptr;
           if (is_product(op)) return product_kernels(launch, op, libraries, options.vendor_only);
@@ -93,13 +108,15 @@ class Gpu : public Device<typename Target::Runtime> {
           return memory_kernels(launch, op);
         },
         [=](const Op& op) { return is_gpu_op(op) && (tf32 || !wants_tf32(op)); });
-    add_roof_probes(this->registry(), launch, this->chip(), vendors);
+    add_roof_probes(this->own_registry(), launch, this->chip(), vendors);
+    this->own_registry().template add<Digest>(
+        [=](const Digest& op) { return Kernels{digest_kernel(launch, op)}; });
   }
 
  private:
   /// Its launches are also the first, which fail if the program holds no code for this GPU.
   [[nodiscard]] Launcher<Target> make_launcher() const {
-    Launcher<Target> launch{this->stream(), this->chip().processors, this->chip().warp_width};
+    Launcher<Target> launch{&this->active_stream(), this->chip().processors, this->chip().warp_width};
     const DeviceMemory kinds = this->allocate(sizeof launch.units);
     in_context(
         [&] {
@@ -109,7 +126,7 @@ class Gpu : public Device<typename Target::Runtime> {
         [&] {
           for (std::size_t i = 0; i < precisions.size(); ++i) {
             launch.with_unit(precisions[i], [&](auto unit) {
-              launch(1, NameUnit<decltype(unit)>{static_cast<UnitKind*>(kinds.get()) + i});
+              launch(1, NameUnit<decltype(unit)>{static_cast<CompiledUnit*>(kinds.get()) + i});
             });
           }
         });

@@ -34,14 +34,15 @@ inline PanelProblem int4_problem(const Int4Matmul& op, DType dtype, const Argume
 
 template <class Target>
 Kernel int4_matrix_kernel(const Launcher<Target>& launch, const Int4Matmul& op, DType dtype) {
+  const int ahead = countable(2 * launch.processors * panel_columns);
   const auto run = [=](const Arguments& given) {
     PanelProblem problem = int4_problem(op, dtype, given);
     const Index blocks = set_row_tiles(problem, int4_matrix_rows);
     const auto start = [&](auto unit) {
       if (op.group >= 128) {
-        launch(blocks, Int4Matrix<decltype(unit), 4>{problem, int4_weights(op, given)});
+        launch(blocks, Int4Matrix<decltype(unit), 4>{problem, int4_weights(op, given), ahead});
       } else {
-        launch(blocks, Int4Matrix<decltype(unit), 1>{problem, int4_weights(op, given)});
+        launch(blocks, Int4Matrix<decltype(unit), 1>{problem, int4_weights(op, given), ahead});
       }
     };
     if (dtype == DType::f16) {

@@ -56,18 +56,22 @@ inline Kernel named(Index workspace_bytes, std::function<void(const Arguments&)>
 
 template <class Target>
 struct Launcher {
-  typename Target::Runtime::Stream stream{};
+  const typename Target::Runtime::Stream* stream = nullptr;
   Index processors = 1;
   Index warp_width = 32;
-  std::array<UnitKind, precisions.size()> units{};
+  std::array<CompiledUnit, precisions.size()> units{};
 
   template <class K>
   void operator()(Index blocks, const K& kernel) const {
-    if (blocks > 0) Target::launch(stream, countable(blocks), kernel);
+    if (blocks > 0) Target::launch(*stream, countable(blocks), kernel);
   }
 
   [[nodiscard]] UnitKind unit(Precision precision) const {
-    return units[static_cast<std::size_t>(precision)];
+    return units[static_cast<std::size_t>(precision)].kind;
+  }
+
+  [[nodiscard]] bool has_tensor_cores(Precision precision) const {
+    return units[static_cast<std::size_t>(precision)].tensor_core;
   }
 
   /// Calls `visitor` with a value of the unit that multiplies in that precision.

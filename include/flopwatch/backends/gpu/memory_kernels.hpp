@@ -184,7 +184,7 @@ class MemoryKernels {
 
   // Each grid has about as many blocks as the device holds at once.
   [[nodiscard]] ChannelGrid summing(Index rows, Index channels) const {
-    return ChannelGrid::over(rows, channels, dtype_, 4 * launch_.processors, 8);
+    return ChannelGrid::over(rows, channels, dtype_, 2 * launch_.processors, 8);
   }
   [[nodiscard]] ChannelGrid mapping(Index rows, Index channels) const {
     return ChannelGrid::over(rows, channels, dtype_, 12 * launch_.processors, 4);

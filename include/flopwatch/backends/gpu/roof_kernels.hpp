@@ -66,7 +66,7 @@ Kernel stream_kernel(const Launcher<Target>& launch, const Stream& op) {
   const Index chunks = op.bytes / 16;
   const Index pieces = divide_up(chunks, StreamPieces::piece_chunks);
   return {"flopwatch stream", [=](const Arguments& arguments) {
-            constexpr Index most_blocks = Index{1} << 23;  // HIP counts a grid's threads in 32 bits.
+            constexpr Index most_blocks = Index{1} << 30;
             const Index at_once = std::max<Index>(most_blocks / pieces, 1);
             for (Index done = 0; done < op.passes; done += at_once) {
               launch(pieces * std::min(at_once, op.passes - done),

@@ -72,7 +72,7 @@ class UpdateKernels {
     (op.decoupled ? descent.decoupled_decay : descent.weight_decay) = static_cast<float>(op.weight_decay);
     using Runtime = typename Target::Runtime;
     const std::shared_ptr<void> tickets(Runtime::allocate(sizeof(unsigned)), Runtime::release);
-    Runtime::fill(launch_.stream, tickets.get(), 0, sizeof(unsigned));
+    Runtime::fill(*launch_.stream, tickets.get(), 0, sizeof(unsigned));
     return named(0, [=, launch = launch_](const Arguments& given) {
       launch(descent.all.blocks,
              AdamStep{bound(descent, given), decay(op.beta1), decay(op.beta2), static_cast<float>(op.epsilon),

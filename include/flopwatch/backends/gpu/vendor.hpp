@@ -17,12 +17,13 @@
 
 namespace flopwatch::detail::gpu {
 
-/// output = relu(first x second + addend + bias), as far as the product says that it goes.
+/// output = relu(first x second + addend + bias) x relu'(saved), as far as the product says that it goes.
 struct VendorCall {
   const void* first = nullptr;  ///< Both factors have the op's `dtype`, and are in the op's order.
   const void* second = nullptr;
-  const void* addend = nullptr;  ///< Null for none. It and the bias have the output's type.
+  const void* addend = nullptr;  ///< Null for none. It and the next two have the output's type.
   const void* bias = nullptr;
+  const void* saved = nullptr;
   void* output = nullptr;
   void* workspace = nullptr;
 };
@@ -37,8 +38,9 @@ struct VendorProduct {
   Index workspace_bytes = 0;
   Algorithm algorithm = Algorithm::direct;
   Adding adding = Adding::never;
-  bool bias = false;  ///< This and the next need the op's own type of output, and Adding::anywhere.
+  bool bias = false;  ///< This and the next two need the op's own type of output, and its addend added.
   bool relu = false;
+  bool relu_derivative = false;
 };
 
 using VendorProducts = std::vector<VendorProduct>;
@@ -107,6 +109,21 @@ inline DType blas_output(const Matmul& op) {
   const DType type = float_type(op.dtype);
   return op.c_dtype.value_or(type) == type ? type : DType::f32;
 }
+
+/// What a BLAS library with epilogues does of a matmul's. Their GELU is the tanh form, and so not ours.
+struct BlasEpilogue {
+  explicit BlasEpilogue(const Matmul& op)
+      : output(blas_output(op)),
+        finishes(output == op.c_dtype.value_or(float_type(op.dtype))),
+        bias(finishes && op.epilogue.bias),
+        relu(finishes && op.epilogue.activation == Activation::relu &&
+             !(op.accumulate && op.epilogue.residual)) {}
+
+  DType output;
+  bool finishes;  ///< The output is the op's own, so the library may go on to the epilogue.
+  bool bias;      ///< It has the output's type.
+  bool relu;
+};
 
 /// The libraries pad both sides alike, and count a tensor's elements in 32 bits.
 inline void require_plain_conv(const Conv& op) {

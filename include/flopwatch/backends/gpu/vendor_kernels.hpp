@@ -22,6 +22,7 @@ inline void hand_over(const VendorProduct& product, Output& output, VendorCall& 
   }
   if (product.bias) call.bias = std::exchange(output.bias, nullptr);
   if (product.relu) output.activation = Activation::none;
+  if (product.relu_derivative) call.saved = std::exchange(output.saved, nullptr);
 }
 
 template <class Target>
@@ -136,5 +137,29 @@ struct VendorOffers {
     }
   }
 };
+
+/// The data gradient of one pixel is a forward pass with the weights transposed, and a library has faster
+/// kernels for that with a fused derivative.
+template <class Target>
+Kernels transposed_kernels(const Launcher<Target>& launch, const Op& op, const Vendors& vendors) {
+  Kernels kernels;
+  const auto* const conv = op.as<Conv>();
+  if (conv == nullptr || conv->pass != ConvPass::backward_data ||
+      conv->epilogue.derivative != Activation::relu || !as_matmul(*conv) || conv->out_channels % 8 != 0)
+    return kernels;
+  Conv forward = *conv;
+  std::swap(forward.in_channels, forward.out_channels);
+  forward.pass = ConvPass::forward;
+  forward.weights_dtype.reset();
+  Staging weights(op.operands()[1].dtype, op.dtype());
+  weights.add({{1, 1, 1, conv->in_channels, conv->out_channels}, {0, 0, 0, 1, conv->in_channels}});
+  for (VendorProduct& product : VendorOffers({.conv = vendors.conv}, Op(forward)).products) {
+    if (!product.relu_derivative) continue;
+    product.name += ", transposed";
+    kernels.push_back(
+        with_staging(vendor_kernel(launch, Op(forward), product), launch, op, {Staging(), weights}));
+  }
+  return kernels;
+}
 
 }  // namespace flopwatch::detail::gpu

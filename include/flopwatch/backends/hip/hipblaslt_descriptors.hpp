@@ -31,14 +31,8 @@ constexpr hipDataType hip_type(DType dtype) {
 }
 
 /// D = epilogue(op(A) op(B) + beta C), where A is the op's b and B is its a. C and D have one layout.
-struct HipblasLtDescriptors {
-  /// The library's GELU is the tanh form, and so not ours.
-  explicit HipblasLtDescriptors(const Matmul& op)
-      : output(gpu::blas_output(op)),
-        finishes(output == op.c_dtype.value_or(float_type(op.dtype))),
-        bias(finishes && op.epilogue.bias),
-        relu(finishes && op.epilogue.activation == Activation::relu &&
-             !(op.accumulate && op.epilogue.residual)) {
+struct HipblasLtDescriptors : gpu::BlasEpilogue {
+  explicit HipblasLtDescriptors(const Matmul& op) : BlasEpilogue(op) {
     const gpu::BlasProblem problem(op);
     a = layout(problem.first, float_type(op.dtype), op.batch);
     b = layout(problem.second, float_type(op.dtype), op.batch);
@@ -69,10 +63,6 @@ struct HipblasLtDescriptors {
   /// The search needs none.
   void set_bias(const void* address) const { set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, address); }
 
-  DType output;
-  bool finishes;  ///< The output is the op's own, so the library may go on to the epilogue.
-  bool bias;
-  bool relu;
   gpu::Owned<hipblasLtMatrixLayout_t> a;
   gpu::Owned<hipblasLtMatrixLayout_t> b;
   gpu::Owned<hipblasLtMatrixLayout_t> d;

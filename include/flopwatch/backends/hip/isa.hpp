@@ -221,7 +221,9 @@ __global__ void __launch_bounds__(gpu::block_threads,
                                   gpu::resident_blocks<K> > 0 ? gpu::resident_blocks<K> : 1)
     entry(const K kernel, const int blocks) {
   __shared__ typename K::Shared shared;
-  if (Isa::block() < blocks) kernel.template run<Isa>(shared);
+  if (Isa::block() >= blocks) return;
+  if constexpr (gpu::Prefetches<K, Isa>) kernel.template prefetch<Isa>();
+  kernel.template run<Isa>(shared);
 }
 
 struct Target {

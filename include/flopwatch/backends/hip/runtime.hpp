@@ -87,6 +87,8 @@ struct Runtime {
     require(hipStreamCreate(&stream), "hipStreamCreate");
     return stream;
   }
+  /// MIOpen cannot change its stream without allocating, so the backend's own is captured.
+  static std::optional<Stream> make_capture_stream() { return std::nullopt; }
   static void destroy_stream(Stream stream) noexcept { dismiss(hipStreamDestroy(stream)); }
   static void synchronize(Stream stream) { require(hipStreamSynchronize(stream), "hipStreamSynchronize"); }
   static void require_no_failed_launch() {

@@ -45,6 +45,7 @@ struct Functions {
   int (*milliwatts)(void*, unsigned*) = nullptr;
   int (*limit_milliwatts)(void*, unsigned*) = nullptr;
   int (*megahertz)(void*, int, unsigned*) = nullptr;
+  int (*most_megahertz)(void*, int, unsigned*) = nullptr;
   int (*celsius)(void*, int, unsigned*) = nullptr;
   int (*fields)(void*, int, Field*) = nullptr;
 };
@@ -59,6 +60,7 @@ void for_each_function(Functions& functions, const Visit& visit) {
   visit(functions.milliwatts, "nvmlDeviceGetPowerUsage");
   visit(functions.limit_milliwatts, "nvmlDeviceGetEnforcedPowerLimit");
   visit(functions.megahertz, "nvmlDeviceGetClockInfo");
+  visit(functions.most_megahertz, "nvmlDeviceGetMaxClockInfo");
   visit(functions.celsius, "nvmlDeviceGetTemperature");
   visit(functions.fields, "nvmlDeviceGetFieldValues");
 }
@@ -131,6 +133,12 @@ class Library {
   [[nodiscard]] std::optional<double> clock_hertz(const std::string& pci_address) const {
     void* device = nullptr;
     return find(pci_address, device) == success ? hertz(device, multiprocessor_clock) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<double> clock_limit_hertz(const std::string& pci_address) const {
+    void* device = nullptr;
+    if (find(pci_address, device) != success) return std::nullopt;
+    return above_zero(ask<unsigned>(1e6, functions_.most_megahertz, device, multiprocessor_clock));
   }
 
  private:

@@ -187,13 +187,17 @@ struct NormalizeByRms {
   const float* gamma = nullptr;
   void* y = nullptr;
 
+  /// The weights that passed since the last step have pushed gamma out of L2.
   template <class Isa>
-  FLOPWATCH_DEVICE void run(Shared& shared) const {
-    const Index source = (((Index{Isa::block()} + 1) * last_of) - 1) * width;
-    // The weights that passed since the last step have pushed gamma out of L2.
+  FLOPWATCH_DEVICE void prefetch() const {
     FLOPWATCH_NO_UNROLL
     for (int column = 8 * Isa::thread(); column < width; column += 8 * block_threads)
       Isa::prefetch(gamma + column);
+  }
+
+  template <class Isa>
+  FLOPWATCH_DEVICE void run(Shared& shared) const {
+    const Index source = (((Index{Isa::block()} + 1) * last_of) - 1) * width;
     float squares = 0;
     FLOPWATCH_NO_UNROLL
     for (Sweep sweep{0, width, width % 4 == 0}; sweep.first < width; sweep.first += Sweep::columns) {

@@ -123,13 +123,11 @@ struct FewRows {
   template <class Isa>
   FLOPWATCH_DEVICE void add_octet(Array<Floats<4>, Height>& sums, typename Weights::Piece& piece,
                                   int first_row, int term) const {
-    Array<Array<Chunk, 2>, Height> fetched{};
-    FLOPWATCH_UNROLL
-    for (int i = 0; i < Height; ++i)
-      fetched[i] = fetch_eight(problem.a, problem.dtype, problem.row_at(first_row + i) + term);
     Array<Floats<8>, Height> rows{};
     FLOPWATCH_UNROLL
-    for (int i = 0; i < Height; ++i) rows[i] = widen_eight<Isa>(fetched[i], problem.dtype);
+    for (int i = 0; i < Height; ++i)
+      rows[i] = widen_eight<Isa>(fetch_eight(problem.a, problem.dtype, problem.row_at(first_row + i) + term),
+                                 problem.dtype);
     FLOPWATCH_UNROLL
     for (int j = 0; j < 4; ++j) {
       const Floats<8> column = piece.template values<Isa>(j);

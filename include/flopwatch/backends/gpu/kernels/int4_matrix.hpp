@@ -175,6 +175,16 @@ struct Int4Matrix {
 
   PanelProblem problem{};
   Int4Weights weights{};
+  int ahead = 0;  ///< The columns of the blocks that the device holds at once.
+
+  /// A block asks for the panel of the one that will take its place, so memory is busy while it computes.
+  template <class Isa>
+  FLOPWATCH_DEVICE void prefetch() const {
+    const Cell first = problem.corner(Isa::block(), int4_matrix_rows);
+    if (first.row != 0) return;
+    if (first.column < ahead) prefetch_panel<Isa>(first.column);
+    if (first.column < problem.n - ahead) prefetch_panel<Isa>(first.column + ahead);
+  }
 
   template <class Isa>
   FLOPWATCH_DEVICE void run(Shared& shared) const {
@@ -196,6 +206,15 @@ struct Int4Matrix {
   }
 
  private:
+  template <class Isa>
+  FLOPWATCH_DEVICE void prefetch_panel(int column) const {
+    const Index group = weights.group_at(column, 0);
+    const int groups = problem.k >> weights.group_shift;
+    prefetch_bytes<Isa>(weights.codes + weights.code_at(column, 0), 8 * lesser(problem.k, 1 << 14));
+    prefetch_bytes<Isa>(static_cast<const std::uint32_t*>(weights.scales) + (8 * group), 32 * groups);
+    prefetch_bytes<Isa>(weights.zeros + (8 * group), 8 * groups);
+  }
+
   template <class Isa, class Layout>
   [[nodiscard]] FLOPWATCH_DEVICE Floats<PanelLanes<Layout>::sums> warp_sums(Cell held) const {
     using Span = Int4Span<Layout, Slabs>;

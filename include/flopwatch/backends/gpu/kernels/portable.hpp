@@ -37,6 +37,11 @@ template <class K>
   requires(K::resident > 0)
 inline constexpr int resident_blocks<K> = K::resident;
 
+/// A kernel may have a member that brings its weights into L2. It reads nothing, so it can run before the
+/// kernel's inputs are ready.
+template <class K, class Isa>
+concept Prefetches = requires(const K& kernel) { kernel.template prefetch<Isa>(); };
+
 /// It stays in registers as long as each index is a constant, once loops are unrolled.
 template <class T, int N>
 struct Array {

@@ -14,13 +14,13 @@ template <class Unit>
 struct NameUnit {
   using Shared = NoShared;
 
-  UnitKind* kind = nullptr;
+  CompiledUnit* unit = nullptr;
 
   template <class Isa>
   FLOPWATCH_DEVICE void run(Shared& /*shared*/) const {
     constexpr bool dot =
         Unit::kind == UnitKind::fma && std::is_same_v<typename Unit::Element, Half> && Isa::has_f16_dot;
-    if (Isa::thread() == 0) *kind = dot ? UnitKind::dot : Unit::kind;
+    if (Isa::thread() == 0) *unit = {dot ? UnitKind::dot : Unit::kind, is_tensor_core<Unit>};
   }
 };
 

@@ -84,6 +84,17 @@ FLOPWATCH_DEVICE void store_mix(const AttentionProblem& problem, Index row, int 
                   extent_of(problem.head_size - column, 4, problem.head_size % 4 == 0), mix.values);
 }
 
+/// Writes four columns of a row: to y if there is one part, and else to the part's record.
+template <class Isa>
+FLOPWATCH_DEVICE void finish_part(const AttentionProblem& problem, const KeySplit& split, Index row, int part,
+                                  int column, const Mix<4>& mix) {
+  if (split.parts.value() == 1) {
+    store_mix<Isa>(problem, row, column, mix);
+  } else {
+    mix.save(split.records + (((row * split.parts.value()) + part) * split.pitch()), column);
+  }
+}
+
 /// A block takes `Queries` queries of one cache, and one part of its keys.
 template <int Queries>
 struct StreamedAttention {
@@ -135,12 +146,7 @@ struct StreamedAttention {
     const int column = 4 * quad.remainder;
     const Mix<4> mix =
         merged(&shared.mixes[quad.quotient][0], block_threads >> split.team_shift, team_pitch(), column);
-    const Index row = problem.row(cache, first + quad.quotient);
-    if (split.parts.value() == 1) {
-      store_mix<Isa>(problem, row, column, mix);
-    } else {
-      mix.save(split.records + (((row * split.parts.value()) + part) * split.pitch()), column);
-    }
+    finish_part<Isa>(problem, split, problem.row(cache, first + quad.quotient), part, column, mix);
   }
 
   /// `own` has this thread's team as its row.
@@ -218,21 +224,32 @@ struct StreamedAttention {
   }
 };
 
+/// Neighbouring threads share the parts of four columns.
 struct MergeAttention {
   using Shared = NoShared;
 
   AttentionProblem problem{};
   KeySplit split{};
-  int threads = 0;
+  int quads = 0;
+  int way_shift = 0;  ///< 2 to this power threads share them, and no more than a warp has.
 
   template <class Isa>
   FLOPWATCH_DEVICE void run(Shared& /*shared*/) const {
-    const int number = (Isa::block() * block_threads) + Isa::thread();
-    if (number >= threads) return;
-    const Divisor::Division quad = split.quads.divide(number);
-    const float* const records = split.records + (Index{quad.quotient} * split.parts.value() * split.pitch());
-    store_mix<Isa>(problem, quad.quotient, 4 * quad.remainder,
-                   merged(records, split.parts.value(), split.pitch(), 4 * quad.remainder));
+    const int number = (Isa::block() * (block_threads >> way_shift)) + (Isa::thread() >> way_shift);
+    const int way = Isa::thread() & ((1 << way_shift) - 1);
+    const Divisor::Division quad = split.quads.divide(lesser(number, quads - 1));
+    const int first = (way * split.parts.value()) >> way_shift;
+    const int end = ((way + 1) * split.parts.value()) >> way_shift;
+    Mix<4> mix =
+        merged(split.records + (((Index{quad.quotient} * split.parts.value()) + first) * split.pitch()),
+               end - first, split.pitch(), 4 * quad.remainder);
+    FLOPWATCH_NO_UNROLL
+    for (int mask = 1; mask < 1 << way_shift; mask *= 2) {
+      mix.raise(Isa::shuffle_xor(mix.largest, mask));
+      mix.total += Isa::shuffle_xor(mix.total, mask);
+      transform(mix.values, [=](float value) { return value + Isa::shuffle_xor(value, mask); });
+    }
+    if (number < quads && way == 0) store_mix<Isa>(problem, quad.quotient, 4 * quad.remainder, mix);
   }
 };
 

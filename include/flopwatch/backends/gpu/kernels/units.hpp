@@ -14,6 +14,12 @@ namespace flopwatch::detail::gpu {
 /// `dot` is the vector lanes with two f16 products in an instruction.
 enum class UnitKind : std::uint8_t { none, fma, dot, matrix };
 
+/// What a unit turned out to be in the code that the device runs.
+struct CompiledUnit {
+  UnitKind kind = UnitKind::none;
+  bool tensor_core = false;
+};
+
 struct Cell {
   int row;
   int column;
@@ -241,6 +247,10 @@ template <class T>
 using Rdna3Unit = MatrixUnit<SquareLayout<T, 32, 8, 8>>;
 template <class T>
 using Rdna4Unit = MatrixUnit<SquareLayout<T, 32, 4, 4>>;
+
+/// Whether the unit has NVIDIA's matrix instruction.
+template <class Unit>
+inline constexpr bool is_tensor_core = std::is_base_of_v<TensorCoreUnit<typename Unit::Element>, Unit>;
 
 /// Calls `visit(sum, i, j)` on each of a thread's sums.
 template <int Outer, int Inner, class Visitor>

@@ -176,6 +176,15 @@ FLOPWATCH_DEVICE float plus_dot(float sum, const Floats<N>& a, const Floats<N>& 
   return sum;
 }
 
+/// A block starts to bring `bytes` into L2.
+template <class Isa>
+FLOPWATCH_DEVICE void prefetch_bytes(const void* first, int bytes) {
+  constexpr int line = 128;
+  FLOPWATCH_NO_UNROLL
+  for (int at = line * Isa::thread(); at < bytes; at += line * block_threads)
+    Isa::prefetch(static_cast<const char*>(first) + at);
+}
+
 /// A value for each of N channels.
 template <int N>
 FLOPWATCH_DEVICE Floats<N> load_floats(const float* base, Index at, Extent extent) {
