@@ -15,5 +15,5 @@ words = iter(shlex.split(entry["command"]))
 for word in words:
     if word in ("-o", "-c", "-x"):
         next(words)
-    elif not word.startswith(("--offload-arch", "-fopenmp", "--param")):
+    elif not word.startswith(("--offload-arch", "--generate-code", "-fopenmp", "--param")):
         print(word)

@@ -120,18 +120,18 @@ struct TensorCoreAttention {
     const Divisor::Division cache = caches.divide(Isa::block());
     const int lane = Isa::thread() % 32;
     const int top = (tiles - 1 - cache.quotient) * tensor_core_queries;  // The longest start first.
-    const int first = top + (Isa::thread() / 32 * 16);
+    const int query = top + (Isa::thread() / 32 * 16);                   // This warp's first.
     const int place = problem.position.read();
     const int live = problem.seen(place, top + tensor_core_queries - 1);
     start_copy<Isa, true>(shared.keys, cache.remainder, 0, live);
     Array<Head, 2> queries{};
     FLOPWATCH_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const Index row = problem.row(cache.remainder, first + (8 * half) + (lane / 4));
+      const Index row = problem.row(cache.remainder, query + (8 * half) + (lane / 4));
       queries[half] = fetch_head<Width>(problem.q, row * problem.head_size, lane, problem.head_size);
     }
-    const int all_see = problem.seen(place, first);
-    const int some_see = first < problem.queries ? problem.seen(place, first + 15) : 0;
+    const int all_see = problem.seen(place, query);
+    const int some_see = query < problem.queries ? problem.seen(place, query + 15) : 0;
     Mixes mixes{};
     Array<LaneSoftmax, 2> softmax{};
     FLOPWATCH_NO_UNROLL
@@ -149,7 +149,7 @@ struct TensorCoreAttention {
         FLOPWATCH_UNROLL
         for (int half = 0; half < 2; ++half)
           LaneSoftmax::mask(scores, half,
-                            problem.seen(place, first + (8 * half) + (lane / 4)) - key - (lane % 4 * 2));
+                            problem.seen(place, query + (8 * half) + (lane / 4)) - key - (lane % 4 * 2));
       }
       const Floats<2> fades{{softmax[0].template weigh<Isa>(scores, 0, problem.scale),
                              softmax[1].template weigh<Isa>(scores, 1, problem.scale)}};
@@ -158,7 +158,7 @@ struct TensorCoreAttention {
     }
     FLOPWATCH_UNROLL
     for (int half = 0; half < 2; ++half)
-      write<Isa>(mixes, half, cache.remainder, first + (8 * half) + (lane / 4),
+      write<Isa>(mixes, half, cache.remainder, query + (8 * half) + (lane / 4),
                  softmax[half].template whole_total<Isa>());
   }
 
@@ -174,8 +174,8 @@ struct TensorCoreAttention {
     FLOPWATCH_UNROLL
     for (int down = 0; down < tile; down += step) {
       const bool exists = key + row + down < live && 8 * chunk < problem.head_size;
-      Isa::start_copy(own + Index{down * row_chunks},
-                      all + (exists ? at + Index{down * (problem.head_size >> 3)} : 0), exists);
+      Isa::start_copy(own + (Index{down} * row_chunks),
+                      all + (exists ? at + (Index{down} * (problem.head_size >> 3)) : 0), exists);
     }
   }
 
@@ -188,7 +188,7 @@ struct TensorCoreAttention {
       const Chunk* const own = &keys[key_slot(lane / 4, (4 * i) + (lane % 4))];
       FLOPWATCH_UNROLL
       for (int j = 0; j < tile / 8; ++j)
-        add_scores<Isa, T>(scores[j], queries[0][i], queries[1][i], Chunk(own[Index{8 * j * row_chunks}]));
+        add_scores<Isa, T>(scores[j], queries[0][i], queries[1][i], Chunk(own[Index{8} * j * row_chunks]));
     }
     return scores;
   }
@@ -219,7 +219,7 @@ struct TensorCoreAttention {
     for (int j = 0; j < row_chunks; ++j) {
       const Floats<2> pair{{mixes[j][2 * half] * inverse, mixes[j][(2 * half) + 1] * inverse}};
       if (8 * j < problem.head_size)
-        store_words<T>(problem.y, at + Index{8 * j}, {2, true}, narrow<Isa, T>(pair));
+        store_words<T>(problem.y, at + (Index{8} * j), {2, true}, narrow<Isa, T>(pair));
     }
   }
 };
