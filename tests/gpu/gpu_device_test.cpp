@@ -174,6 +174,8 @@ TEST_CASE("a GPU's cost counts each cast, and each further pass over a tensor") 
   CHECK(cost("matmul 10x20x30 residual activation=relu") == Pair{1, 0});
   CHECK(cost("matmul 10x20x30 b_dtype=f32 bias activation=gelu") == Pair{4, 4 * (600 + 20 + 200)});
   CHECK(cost("conv ic8ih8oc8kh3 pass=backward-weights weights_dtype=f32") == Pair{2, 4 * 576});
+  CHECK(cost("int4-matmul 128x16x128") == Pair{1, 0});
+  CHECK(cost("int4-matmul 129x16x128") == Pair{2, 4 * 16 * 128});
   CHECK(cost("batch-norm-backward rows=100 channels=8") == Pair{3, 4 * 800});
 }
 

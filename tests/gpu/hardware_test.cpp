@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/backends/gpu/amd_facts.hpp"
@@ -13,11 +14,11 @@
 
 namespace flopwatch::test::hardware_test {
 
-bool has_right_kernel(const AnyBackend& device, const Op& op, const std::string& maker) {
+bool has_right_kernel(const AnyBackend& device, const Op& op, const std::string& in_name) {
   detail::Rig rig(device, op);
   return std::ranges::any_of(device.kernels(op), [&](const Kernel& kernel) {
     try {
-      return kernel.name.starts_with(maker) &&
+      return kernel.name.find(in_name) != std::string::npos &&
              detail::check_kernel(rig, detail::pack_unless_constant(kernel, op), detail::Search{}.check)
                  .passed;
     } catch (const Error& error) {
@@ -50,6 +51,26 @@ TEST_CASE("each library of the build has a right kernel for plain work") {
         if (info.libraries.contains("MIOpen") && cdna) CHECK(has_right_kernel(device, conv, "miopen"));
       }
     }
+  }
+}
+
+TEST_CASE("cuDNN has a right kernel for each fused and rewritten form") {
+  std::vector<AnyBackend> devices = hardware_backends();
+  // It fuses at run time from sm_80 on, which are the cards that have TF32.
+  std::erase_if(devices, [](const AnyBackend& device) {
+    return !device.info().libraries.contains("cuDNN") || !device.supports(parse_op("matmul 1x1x1 math=tf32"));
+  });
+  if (devices.empty()) FLOPWATCH_SKIP("there is no GPU with cuDNN");
+  for (const auto& [text, in_name] :
+       {std::pair{"mb4ic64ih14oc64kh3ph1 bias residual activation=relu", "fused"},
+        {"mb4ic64ih14oc64kh3ph1 pass=backward-data derivative=relu", "fused"},
+        {"mb4ic64ih14oc64kh1 pass=backward-data residual derivative=relu", "transposed"},
+        {"mb4ic32ih10oc32oh5kh3sh2ph0", "cudnn"},
+        {"mb4ic3ih32oc64kh7sh2ph3", "folded"},
+        {"mb4ic3ih32oc64kh7sh2ph3 pass=backward-weights", "folded"}}) {
+    CAPTURE(text);
+    CHECK(has_right_kernel(
+        devices.front(), parse_op(detail::concat("conv ", text, " weights_dtype=f32"), DType::f16), in_name));
   }
 }
 

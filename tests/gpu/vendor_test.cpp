@@ -120,6 +120,7 @@ TEST_CASE("a convolution of few channels is right with its pixels folded") {
       check_candidates(device, op);
     }
   }
+  check_candidates(device, parse_op("conv ic3ih9oc8kh3sh2ph1 weights_dtype=bf16 dtype=f16"));
 }
 
 TEST_CASE("a data gradient of one pixel with ReLU's derivative is right as a forward pass") {

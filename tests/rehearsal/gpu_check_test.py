@@ -8,13 +8,14 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(REPOSITORY / "tools"))
 
-from gpu_run import programs, steps  # noqa: E402
+from gpu_run import process, programs, steps  # noqa: E402
 
 BUILD = Path(sys.argv.pop(1))
 QUICK_CASES = (
@@ -83,6 +84,13 @@ class Rehearsal(unittest.TestCase):
             linked = subprocess.check_output(["ldd", program], env=os.environ | packed.environment(""), text=True)
             outside = re.findall(rf"(\S+)\.so\S* => (?!{re.escape(str(self.folder))})", linked)
             self.assertLessEqual(set(outside), {"libc", "libm", "libdl", "librt", "libpthread"})
+
+    def test_four_failures_are_no_skip_and_no_test_is_no_pass(self):
+        with tempfile.TemporaryFile("w+") as log:
+            step, found = process.Step(time.monotonic() + 60, log, {}), steps.Findings()
+            steps.Checks.run_programs(step, found, {"four": ["sh", "-c", "echo 4 failed; exit 4"]})
+            steps.Checks.run_programs(step, found, {})
+        self.assertEqual(found.faults, ["no test passed", "four: sh ended with status 4", "no test passed"])
 
     def test_the_limits_fit_nine_minutes(self):
         self.assertLess(sum(steps.LIMITS.values()), 540)

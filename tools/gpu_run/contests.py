@@ -56,6 +56,8 @@ class Row:
             text += f", PyTorch ({setting}) {statistics.median(rates):.1f}"
         if ratios := self.ratios():
             text += f"; ratio {statistics.median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f}, n={len(ratios)})"
+        if rejected := self.result.get("rejected_kernels"):
+            text += f"; {len(rejected)} of the vendor's kernels failed their check"
         return f"{text}; {'' if self.target is None else f'target {self.target:.2f} '}{self.outcome()}"
 
     def record(self) -> dict[str, object]:

@@ -15,7 +15,10 @@ from typing import IO, Any
 
 
 class StepFailed(Exception):
-    pass
+    def __init__(self, reason: str, status: int | None = None, said: str = "") -> None:
+        """`status` and `said` are those of a program that ended."""
+        super().__init__(reason)
+        self.status, self.said = status, said
 
 
 def end(child: subprocess.Popen[str]) -> None:
@@ -76,7 +79,7 @@ class Step:
         if status is None:
             raise StepFailed(f"{name} ran out of time")
         if status not in accept:
-            raise StepFailed(f"{name} ended with status {status}")
+            raise StepFailed(f"{name} ended with status {status}", status, said)
         return said
 
     def ask(self, worker: subprocess.Popen[str], job: Mapping[str, object]) -> Any:

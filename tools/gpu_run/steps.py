@@ -80,6 +80,8 @@ class Checks:
         outcomes = run_all(step, commands)
         found.tests |= outcomes
         found.lines.append(f"{list(outcomes.values()).count('passed')} of {len(outcomes)} tests passed")
+        if "passed" not in outcomes.values():
+            found.faults.append("no test passed")
         found.faults += [f"{name}: {said}" for name, said in outcomes.items() if said not in ("passed", "skipped")]
 
     def compare(self, step: Step, found: Findings, arguments: Sequence[object], rows: Sequence[Row]) -> None:
@@ -96,8 +98,7 @@ class Checks:
 
     def start_compiling(self, step: Step, stack: ExitStack) -> None:
         """Fills torch.compile's cache beside the first tests. It keeps no timing, since the GPU is busy."""
-        untuned = {"TORCHINDUCTOR_AUTOTUNE_LOCAL_CACHE": "0"}
-        self.compiling = stack.enter_context(step.start([*self.worker, "--compile", self.sizes.batch], untuned))
+        self.compiling = stack.enter_context(step.start([*self.worker, "--compile", self.sizes.batch], {}))
 
     def ops(self, step: Step, found: Findings) -> None:
         self.run_tests(step, found, lambda case: step_of(case) == "ops")
@@ -117,7 +118,8 @@ class Checks:
     def matmul(self, step: Step, found: Findings) -> None:
         def row(size: int, dtype: str) -> Row:
             job = {"job": "matmul", "size": size, "dtype": dtype, "seconds": self.sizes.seconds}
-            return Row(f"matmul {size} {dtype}", "TFLOP/s", 2 * size**3 / 1e12, 0.98, {"cuBLASLt": job})
+            jobs = {library: job | {"library": library.lower()} for library in ("cuBLAS", "cuBLASLt")}
+            return Row(f"matmul {size} {dtype}", "TFLOP/s", 2 * size**3 / 1e12, 0.98, jobs)
 
         shapes = [f"{size}x{size}x{size}" for size in self.sizes.matmuls]
         flags = ["--dtype", ",".join(self.gpu.dtypes), "--max-time", 4 * self.sizes.seconds]

@@ -12,7 +12,8 @@ from gpu_run.process import Step, StepFailed
 USES_BACKENDS = re.compile(r'\b(gpu_|hardware_)?backends\(\)|"support/run_op.hpp"')
 HEADING = re.compile(r'^(?:TEMPLATE_)?TEST_CASE\(\s*((?:"(?:[^"\\]|\\.)*"\s*)+)(?:,\s*"([^"]*)")?', re.MULTILINE)
 MOST_PROCESSES = 12  # Each holds a context of about half a gigabyte on the device.
-ALL_SKIPPED = 4  # Catch2's exit status.
+ALL_SKIPPED = 4  # Catch2 3's exit status. Catch2 2 exits with the number of failures.
+NO_ASSERTION = "assertions: - none -"
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ def run_all(step: Step, commands: Mapping[str, Sequence[object]]) -> dict[str, s
 
     def outcome(command: Sequence[object]) -> str:
         try:
-            said = step.run(command, accept=(0, ALL_SKIPPED))
+            said = step.run(command)
         except StepFailed as error:
-            return str(error)
+            return "skipped" if error.status == ALL_SKIPPED and NO_ASSERTION in error.said else str(error)
         if re.search("No test cases matched|No tests ran", said):  # Catch2 2 calls that a success.
             return "no test case has that name"
-        return "skipped" if "assertions: - none -" in said else "passed"
+        return "skipped" if NO_ASSERTION in said else "passed"
 
     with ThreadPoolExecutor(min(MOST_PROCESSES, len(os.sched_getaffinity(0)))) as pool:
         return dict(zip(commands, pool.map(outcome, commands.values()), strict=True))

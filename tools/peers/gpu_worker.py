@@ -1,7 +1,9 @@
 """PyTorch on a GPU, for gpu_check.py. Each line of input is a job, and is answered by one line, both in JSON."""
 
 import functools
+import importlib
 import json
+import os
 import statistics
 import sys
 import time
@@ -37,8 +39,8 @@ def warm_median_seconds(step: Callable[[], object], seconds: float) -> float:
     return median_seconds(step, max(5, round(seconds / estimate / calls)), calls)
 
 
-def matmul(size: int, dtype: str, seconds: float) -> float:
-    torch.backends.cuda.preferred_blas_library("cublaslt")
+def matmul(size: int, dtype: str, seconds: float, library: str) -> float:
+    torch.backends.cuda.preferred_blas_library(library)
     torch.set_float32_matmul_precision("high" if dtype == "tf32" else "highest")
     a, b, c = (torch.empty(size, size, device=DEVICE, dtype=DTYPES[dtype]).uniform_(-1, 1) for _ in range(3))
     return warm_median_seconds(lambda: torch.mm(a, b, out=c), seconds)
@@ -97,7 +99,9 @@ def train(model: str, batch: int, learning_rate: float, warmup: int, steps: int,
 
 
 def main() -> None:
+    os.environ.setdefault("CUBLASLT_WORKSPACE_SIZE", "32768")  # In KiB, and as much as flopwatch gives it.
     if sys.argv[1:2] == ["--compile"]:  # Only fills torch.compile's cache, for this batch.
+        importlib.import_module("torch._inductor.config").autotune_local_cache = False  # The GPU is busy.
         trainer("resnet50", int(sys.argv[2]), 0.01, True)[0]()
         return
     print(f"PyTorch {torch.__version__}, cuDNN or MIOpen {torch.backends.cudnn.version()}", file=sys.stderr)

@@ -22,6 +22,7 @@ inline std::vector<Size2> fold_windows(const Conv& op) {
   if (op.in_channels >= 8 || op.groups != 1 || op.dilation != Size2{1} ||
       op.pass == ConvPass::backward_data || size_of(float_type(op.dtype)) != 2)
     return windows;
+  if (op.weights_dtype.value_or(DType::f32) != DType::f32 && op.weights_dtype != op.dtype) return windows;
   for (const Size2 window : {op.stride, Size2{op.stride.height, op.kernel.width}, op.kernel}) {
     if (window.height * window.width <= 64 / op.in_channels && std::ranges::count(windows, window) == 0)
       windows.push_back(window);

@@ -45,6 +45,10 @@ inline Cost cost_of(const Op& op) {
   // It stores which tap won each window, and reads that back.
   if (const auto* const pool = op.as<Pool>(); pool != nullptr && pool->backward && pool->mode == Pooling::max)
     return {2, sum({op.bytes(), product({2, stored_bytes(op.operands()[op.position("dy").value_or(0)])})})};
+  // Many rows go through a float copy of the weights.
+  if (const auto* const int4 = op.as<Int4Matmul>();
+      int4 != nullptr && int4->m > (op.dtype() == DType::f32 ? 32 : 128))
+    return {2, sum({op.bytes(), product({2, int4->n, int4->k, size_of(op.dtype())})})};
   if (const auto* const parts = op.as<Concat>()) return {std::ssize(parts->widths), op.bytes()};
   if (const auto* const table = op.as<Embedding>()) return {table->backward ? 3 : 1, op.bytes()};
   if (const auto* const norm = op.as<LayerNormBackward>()) return {norm->parameters ? 2 : 1, op.bytes()};
