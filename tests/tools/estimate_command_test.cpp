@@ -34,7 +34,7 @@ TEST_CASE("estimate ranks all devices, a user's among them, and sweeps batches a
   const Scratch folder;
   folder.write("cards.csv", cards);
   const Json ranked = results("estimate mlp --devices cards.csv", folder);
-  REQUIRE(ranked.size() == 22);
+  REQUIRE(ranked.size() == 24);
   CHECK(ranked[0].at("device") == "Big Card");
   CHECK(ranked[0].at("name") == "mlp training");
   const Json swept = results("estimate mlp --mode infer --batch 1,64 --dtype f32,f16 --on rtx4090");
