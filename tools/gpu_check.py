@@ -21,6 +21,7 @@ from gpu_run.report import Report
 from gpu_run.steps import CUDA_ONLY, LIMITS, Checks, Findings, Sizes
 
 ALL_SECONDS = sum(LIMITS.values())
+MOST_PACKED_BYTES = 60_000_000
 TINY_LLAMA = programs.REPOSITORY / "tests" / "rehearsal" / "llama"
 REHEARSAL = Sizes("mlp", 2, 1, (32, 64), f"{TINY_LLAMA}", tokens=2, heads=4, context=16, seconds=0.01)
 
@@ -66,6 +67,10 @@ def make_parser() -> argparse.ArgumentParser:
 def pack(architecture: str, folder: Path) -> None:
     backend = "cuda" if architecture.startswith("sm_") else "hip"
     size = programs.pack(programs.build(backend, architecture), backend, architecture, folder)
+    if size > MOST_PACKED_BYTES:
+        raise programs.BuildFailed(
+            f"{folder} holds {size / 1e6:.0f} MB, and the limit is {MOST_PACKED_BYTES / 1e6:.0f}"
+        )
     print(f"{folder} holds {size / 1e6:.0f} MB. Take it along with tools/, and pass --packed.")
 
 

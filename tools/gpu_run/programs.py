@@ -14,7 +14,6 @@ from gpu_run.test_cases import TestCase, backend_test_cases
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PACKED = REPOSITORY / "build" / "packed"
-MOST_PACKED_BYTES = 60_000_000
 # The libraries that the other machine has: the C library's, and the vendors'.
 LEFT_OUT = re.compile(r"lib(c|m|dl|rt|pthread)\.so|lib(cu|nv|nccl|amd|hip|hsa|roc|MIOpen|drm)")
 
@@ -94,10 +93,7 @@ def pack(programs: Programs, backend: str, architecture: str, folder: Path) -> i
         subprocess.run(["strip", "--strip-unneeded", "-o", copy, source], check=True)
     manifest = {"backend": backend, "architecture": architecture, "test_cases": list(map(vars, programs.test_cases))}
     (folder / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
-    size = sum(copy.stat().st_size for copy in copies.values())
-    if size > MOST_PACKED_BYTES:
-        raise BuildFailed(f"{folder} holds {size / 1e6:.0f} MB, and the limit is {MOST_PACKED_BYTES / 1e6:.0f}")
-    return size
+    return sum(copy.stat().st_size for copy in copies.values())
 
 
 def unpack(folder: Path, backend: str, architecture: str) -> Programs:
