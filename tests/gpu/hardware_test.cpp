@@ -28,29 +28,31 @@ bool has_right_kernel(const AnyBackend& device, const Op& op, const std::string&
   });
 }
 
+void check_libraries(const AnyBackend& device, DType dtype) {
+  const DeviceInfo info = device.info();
+  detail::gpu::Chip amd;
+  detail::gpu::set_amd_architecture(amd, info.architecture, 0);
+  const bool cdna = amd.matrix_types.contains("f32");
+  const Op matmul = parse_op("matmul 256x128x64 transpose_b bias activation=relu", dtype);
+  CAPTURE(name_of(dtype));
+  if (info.libraries.contains("cuBLASLt")) CHECK(has_right_kernel(device, matmul, "cublaslt"));
+  if (info.libraries.contains("hipBLASLt") && amd.matrix_types.contains(name_of(dtype)))
+    CHECK(has_right_kernel(device, matmul, "hipblaslt"));
+  if (info.libraries.contains("rocBLAS")) CHECK(has_right_kernel(device, matmul, "rocblas"));
+  for (const char* const pass : {"forward", "backward-data residual", "backward-weights"}) {
+    const Op conv =
+        parse_op(detail::concat("conv mb4ic64ih14oc64kh3ph1 weights_dtype=f32 pass=", pass), dtype);
+    CAPTURE(pass);
+    if (info.libraries.contains("cuDNN")) CHECK(has_right_kernel(device, conv, "cudnn"));
+    if (info.libraries.contains("MIOpen") && cdna) CHECK(has_right_kernel(device, conv, "miopen"));
+  }
+}
+
 TEST_CASE("each library of the build has a right kernel for plain work") {
   const std::vector<AnyBackend> devices = hardware_backends();
   if (devices.empty()) FLOPWATCH_SKIP("there is no GPU");
   for (const AnyBackend& device : devices) {
-    const DeviceInfo info = device.info();
-    detail::gpu::Chip amd;
-    detail::gpu::set_amd_architecture(amd, info.architecture, 0);
-    const bool cdna = amd.matrix_types.contains("f32");
-    for (const DType dtype : {DType::f32, DType::f16}) {
-      const Op matmul = parse_op("matmul 256x128x64 transpose_b bias activation=relu", dtype);
-      CAPTURE(name_of(dtype));
-      if (info.libraries.contains("cuBLASLt")) CHECK(has_right_kernel(device, matmul, "cublaslt"));
-      if (info.libraries.contains("hipBLASLt") && amd.matrix_types.contains(name_of(dtype)))
-        CHECK(has_right_kernel(device, matmul, "hipblaslt"));
-      if (info.libraries.contains("rocBLAS")) CHECK(has_right_kernel(device, matmul, "rocblas"));
-      for (const char* const pass : {"forward", "backward-data residual", "backward-weights"}) {
-        const Op conv =
-            parse_op(detail::concat("conv mb4ic64ih14oc64kh3ph1 weights_dtype=f32 pass=", pass), dtype);
-        CAPTURE(pass);
-        if (info.libraries.contains("cuDNN")) CHECK(has_right_kernel(device, conv, "cudnn"));
-        if (info.libraries.contains("MIOpen") && cdna) CHECK(has_right_kernel(device, conv, "miopen"));
-      }
-    }
+    for (const DType dtype : {DType::f32, DType::f16}) check_libraries(device, dtype);
   }
 }
 
