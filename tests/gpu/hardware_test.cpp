@@ -65,8 +65,8 @@ TEST_CASE("cuDNN has a right kernel for each fused and rewritten form") {
   if (devices.empty()) FLOPWATCH_SKIP("there is no GPU with cuDNN");
   for (const auto& [text, in_name] :
        {std::pair{"mb4ic64ih14oc64kh3ph1 bias residual activation=relu", "fused"},
-        {"mb4ic64ih14oc64kh3ph1 pass=backward-data derivative=relu", "fused"},
-        {"mb4ic64ih14oc64kh1 pass=backward-data residual derivative=relu", "transposed"},
+        {"mb16ic64ih48oc64kh3ph1 pass=backward-data derivative=relu", "fused"},
+        {"mb16ic64ih48oc64kh1 pass=backward-data residual derivative=relu", "transposed"},
         {"mb4ic32ih10oc32oh5kh3sh2ph0", "cudnn"},
         {"mb4ic3ih32oc64kh7sh2ph3", "folded"},
         {"mb4ic3ih32oc64kh7sh2ph3 pass=backward-weights", "folded"}}) {

@@ -102,7 +102,9 @@ inline Conv uncropped(Conv op) {
 inline gpu::VendorProducts cudnn_plans(const CudnnDevice& device, const Conv& op, const Epilogue& epilogue,
                                        cudnnBackendHeurMode_t mode) {
   constexpr std::size_t most_plans = 10;
-  constexpr int last_compiled_choice = 3;
+  // Compiling takes up to a second. What it fuses saves a pass over the output, which is worth that only if
+  // large.
+  const int last_compiled_choice = stored_bytes(op.operands().back()) >= Index{4} << 20 ? 3 : 0;
   const bool fused = epilogue != Epilogue{};
   const CudnnGraph graph = cudnn_graph(op, epilogue);
   gpu::VendorProducts products;
