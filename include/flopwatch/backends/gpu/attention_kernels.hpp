@@ -126,11 +126,7 @@ void launch_on_tensor_cores(const Launcher<Target>& launch, Index blocks, const 
       launch(blocks, K<Unit, 128>{problem, parameters...});
     }
   };
-  if (problem.dtype == DType::f16) {
-    Target::template with_unit<Half>(start);
-  } else {
-    Target::template with_unit<BFloat16>(start);
-  }
+  launch.with_16_bit_unit(problem.dtype, start);
 }
 
 template <class Target>

@@ -45,11 +45,7 @@ Kernel int4_matrix_kernel(const Launcher<Target>& launch, const Int4Matmul& op, 
         launch(blocks, Int4Matrix<decltype(unit), 1>{problem, int4_weights(op, given), ahead});
       }
     };
-    if (dtype == DType::f16) {
-      Target::template with_unit<Half>(start);
-    } else {
-      Target::template with_unit<BFloat16>(start);
-    }
+    launch.with_16_bit_unit(dtype, start);
   };
   return {.name = "flopwatch matrix, few rows", .run = run};
 }

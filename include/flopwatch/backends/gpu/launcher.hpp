@@ -84,6 +84,16 @@ struct Launcher {
       case Precision::bf16: Target::template with_unit<BFloat16>(visitor); break;
     }
   }
+
+  /// The same for a kernel that exists only in f16 and bf16, so that no other is compiled.
+  template <class Visitor>
+  static void with_16_bit_unit(DType dtype, const Visitor& visitor) {
+    if (dtype == DType::f16) {
+      Target::template with_unit<Half>(visitor);
+    } else {
+      Target::template with_unit<BFloat16>(visitor);
+    }
+  }
 };
 
 }  // namespace flopwatch::detail::gpu

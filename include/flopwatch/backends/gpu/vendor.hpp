@@ -125,7 +125,7 @@ struct BlasEpilogue {
   bool relu;
 };
 
-/// The libraries pad both sides alike, and count a tensor's elements in 32 bits.
+/// MIOpen pads both sides alike, and counts a tensor's elements in 32 bits.
 inline void require_plain_conv(const Conv& op) {
   const auto axes = conv_axes(op);
   if (stated_output(axes[0]) || stated_output(axes[1])) cannot_run("it pads both sides of an image alike");

@@ -138,8 +138,8 @@ struct VendorOffers {
   }
 };
 
-/// The data gradient of one pixel is a forward pass with the weights transposed, and a library has faster
-/// kernels for that with a fused derivative.
+/// The data gradient of one pixel is a forward pass with the weights transposed. For that cuDNN lists
+/// other engines with a fused derivative, which then compete.
 template <class Target>
 Kernels transposed_kernels(const Launcher<Target>& launch, const Op& op, const Vendors& vendors) {
   Kernels kernels;
@@ -153,11 +153,12 @@ Kernels transposed_kernels(const Launcher<Target>& launch, const Op& op, const V
   forward.weights_dtype.reset();
   Staging weights(op.operands()[1].dtype, op.dtype());
   weights.add({{1, 1, 1, conv->in_channels, conv->out_channels}, {0, 0, 0, 1, conv->in_channels}});
-  for (VendorProduct& product : VendorOffers({.conv = vendors.conv}, Op(forward)).products) {
+  const Op rewritten(forward);
+  for (VendorProduct& product : VendorOffers({.conv = vendors.conv}, rewritten).products) {
     if (!product.relu_derivative) continue;
     product.name += ", transposed";
     kernels.push_back(
-        with_staging(vendor_kernel(launch, Op(forward), product), launch, op, {Staging(), weights}));
+        with_staging(vendor_kernel(launch, rewritten, product), launch, op, {Staging(), weights}));
   }
   return kernels;
 }

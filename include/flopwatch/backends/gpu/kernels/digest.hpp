@@ -4,6 +4,7 @@
 
 #include "flopwatch/backends/gpu/kernels/vectors.hpp"
 #include "flopwatch/core/finite.hpp"
+#include "flopwatch/core/split_mix.hpp"
 #include "flopwatch/ops/digest.hpp"
 
 namespace flopwatch::detail::gpu {
@@ -39,7 +40,7 @@ struct DigestParts {
  private:
   /// It maps no two words to one, so a change within one word always changes the hash.
   FLOPWATCH_DEVICE static std::uint64_t mixed(std::uint64_t word) {
-    word = (word ^ (word >> 32U)) * 0x9e3779b97f4a7c15U;
+    word = (word ^ (word >> 32U)) * split_mix_step;
     return word ^ (word >> 29U);
   }
 };
