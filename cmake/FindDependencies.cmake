@@ -39,7 +39,7 @@ function(flopwatch_find_rapidjson)
 endfunction()
 
 # Defines the imported target of each dependency that is found, and sets flopwatch_missing to the names of the
-# others. If oneDNN is among them, flopwatch_onednn_passed_over says why any that is installed will not do.
+# others. If oneDNN is among them, flopwatch_onednn_skipped says why any that is installed will not do.
 # Where flopwatch_wanted is set, it looks only for those named there, and for RapidJSON.
 function(flopwatch_find_dependencies)
   set(lookup_Eigen Eigen3 Eigen3::Eigen 5 3.4)
@@ -54,9 +54,9 @@ function(flopwatch_find_dependencies)
   if(NOT TARGET flopwatch::rapidjson)
     flopwatch_find_rapidjson()
   endif()
-  set(passed_over "")
+  set(skipped "")
   if(FLOPWATCH_ONEDNN AND NOT TARGET flopwatch::dnnl)
-    flopwatch_find_onednn(passed_over)
+    flopwatch_find_onednn(skipped)
   endif()
   if(FLOPWATCH_MPI AND NOT TARGET flopwatch::mpi_library)
     flopwatch_find_mpi()
@@ -72,5 +72,5 @@ function(flopwatch_find_dependencies)
     endif()
   endforeach()
   set(flopwatch_missing "${missing}" PARENT_SCOPE)
-  set(flopwatch_onednn_passed_over "${passed_over}" PARENT_SCOPE)
+  set(flopwatch_onednn_skipped "${skipped}" PARENT_SCOPE)
 endfunction()

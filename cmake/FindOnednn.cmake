@@ -18,7 +18,7 @@ function(flopwatch_onednn_is_usable result include_dir)
   else()
     return()
   endif()
-  set_property(GLOBAL APPEND PROPERTY flopwatch_passed_over "oneDNN ${version} in ${folder}: ${reason}")
+  set_property(GLOBAL APPEND PROPERTY flopwatch_skipped "oneDNN ${version} in ${folder}: ${reason}")
   set(${result} FALSE PARENT_SCOPE)
 endfunction()
 
@@ -36,12 +36,12 @@ function(flopwatch_import_onednn include_dir library)
   endif()
 endfunction()
 
-# Defines flopwatch::dnnl, or sets <passed_over> to a list of sentences, one for each oneDNN that will not do.
-function(flopwatch_find_onednn passed_over)
-  set_property(GLOBAL PROPERTY flopwatch_passed_over "")
+# Defines flopwatch::dnnl, or sets <skipped> to a list of sentences, one for each oneDNN that will not do.
+function(flopwatch_find_onednn skipped)
+  set_property(GLOBAL PROPERTY flopwatch_skipped "")
   find_path(flopwatch_dnnl_include oneapi/dnnl/dnnl_version.h NO_CACHE VALIDATOR flopwatch_onednn_is_usable
             HINTS ${dnnl_ROOT} ENV DNNLROOT ENV CONDA_PREFIX PATH_SUFFIXES include)
-  get_property(reasons GLOBAL PROPERTY flopwatch_passed_over)
+  get_property(reasons GLOBAL PROPERTY flopwatch_skipped)
   list(REMOVE_DUPLICATES reasons)
 
   if(flopwatch_dnnl_include)
@@ -61,8 +61,8 @@ function(flopwatch_find_onednn passed_over)
   # A top-level build that finds none looks again after each installation, and gives the reasons at the end.
   if(TARGET flopwatch::dnnl OR NOT PROJECT_IS_TOP_LEVEL OR flopwatch_is_installed)
     foreach(reason IN LISTS reasons)
-      message(STATUS "flopwatch: passed over ${reason}")
+      message(STATUS "flopwatch: skipped ${reason}")
     endforeach()
   endif()
-  set(${passed_over} "${reasons}" PARENT_SCOPE)
+  set(${skipped} "${reasons}" PARENT_SCOPE)
 endfunction()

@@ -2,5 +2,5 @@
 
 // All-reduce, all-gather and broadcast between ranks: flopwatch::benchmark_collective.
 
-#include "flopwatch/report/tables.hpp"   // IWYU pragma: export
-#include "flopwatch/run/collective.hpp"  // IWYU pragma: export
+#include "flopwatch/bench/ranks/collective.hpp"  // IWYU pragma: export
+#include "flopwatch/report/tables.hpp"           // IWYU pragma: export

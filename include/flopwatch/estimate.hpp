@@ -3,7 +3,7 @@
 // Upper bounds on a model's throughput, and its memory, on devices that you need not have:
 // flopwatch::estimate. Needs Eigen and nlohmann/json.
 
-#include "flopwatch/io/device_files.hpp"  // IWYU pragma: export
-#include "flopwatch/models.hpp"           // IWYU pragma: export
-#include "flopwatch/report/tables.hpp"    // IWYU pragma: export
-#include "flopwatch/run/estimate.hpp"     // IWYU pragma: export
+#include "flopwatch/estimate/device_files.hpp"  // IWYU pragma: export
+#include "flopwatch/estimate/estimate.hpp"      // IWYU pragma: export
+#include "flopwatch/models.hpp"                 // IWYU pragma: export
+#include "flopwatch/report/tables.hpp"          // IWYU pragma: export

@@ -10,7 +10,7 @@
 #include "flopwatch/layers/pool.hpp"
 #include "flopwatch/layers/products.hpp"
 #include "flopwatch/layers/rearrange.hpp"
-#include "flopwatch/models/catalog.hpp"
 #include "flopwatch/models/layer.hpp"
 #include "flopwatch/models/llama/description.hpp"
 #include "flopwatch/models/model.hpp"
+#include "flopwatch/zoo/catalog.hpp"

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "flopwatch/core/ranks.hpp"  // IWYU pragma: export
-#include "flopwatch/core/system/mpi_group.hpp"
+#include "flopwatch/system/mpi_group.hpp"
 
 namespace flopwatch {
 

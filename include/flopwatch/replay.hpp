@@ -2,5 +2,5 @@
 
 // An application's own kernels, from its log: flopwatch::read_workload and flopwatch::replay. Needs Eigen.
 
+#include "flopwatch/replay/replay.hpp"  // IWYU pragma: export
 #include "flopwatch/report/tables.hpp"  // IWYU pragma: export
-#include "flopwatch/run/replay.hpp"     // IWYU pragma: export

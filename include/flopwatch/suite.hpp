@@ -2,5 +2,5 @@
 
 // The named sets of benchmarks: flopwatch::Suite. Needs Eigen and nlohmann/json.
 
-#include "flopwatch/report/tables.hpp"  // IWYU pragma: export
-#include "flopwatch/run/suite.hpp"      // IWYU pragma: export
+#include "flopwatch/bench/suite/suite.hpp"  // IWYU pragma: export
+#include "flopwatch/report/tables.hpp"      // IWYU pragma: export

@@ -6,11 +6,11 @@
 #include <span>
 #include <string_view>
 
-#include "flopwatch/backends/cpu/attention.hpp"
-#include "flopwatch/backends/cpu/int4/kernels.hpp"
-#include "flopwatch/backends/cpu/streamed_matmul.hpp"
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/check/check_kernel.hpp"
+#include "flopwatch/kernels/cpu/attention.hpp"
+#include "flopwatch/kernels/cpu/int4/kernels.hpp"
+#include "flopwatch/kernels/cpu/streamed_matmul.hpp"
 
 namespace fw = flopwatch;
 namespace cpu = fw::detail::cpu;
@@ -18,8 +18,8 @@ namespace cpu = fw::detail::cpu;
 namespace {
 
 bool passes(const fw::Op& op, const fw::Kernel& kernel) {
-  fw::detail::Rig rig(fw::Host({.threads = 1}), op);
-  const fw::Check check = fw::detail::check_kernel(rig, kernel, {.in_place = true, .repeats = 1});
+  fw::detail::OpBuffers buffers(fw::Host({.threads = 1}), op);
+  const fw::Check check = fw::detail::check_kernel(buffers, kernel, {.in_place = true, .repeats = 1});
   std::cout << kernel.name << ", " << op.text() << ": " << (check.passed ? "passed" : check.message) << '\n';
   return check.passed;
 }

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "flopwatch/backends/cpu/attention.hpp"
-#include "flopwatch/backends/cpu/int4/kernels.hpp"
-#include "flopwatch/backends/cpu/streamed_matmul.hpp"
+#include "flopwatch/kernels/cpu/attention.hpp"
+#include "flopwatch/kernels/cpu/int4/kernels.hpp"
+#include "flopwatch/kernels/cpu/streamed_matmul.hpp"
 #include "support/candidates.hpp"
 #include "support/refusal.hpp"
 #include "support/run_op.hpp"
@@ -19,8 +19,8 @@ namespace cpu = detail::cpu;
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 Check check_on_host(const Op& op, const Kernel& kernel) {
-  detail::Rig rig(reference_backend(), op);
-  return detail::check_kernel(rig, kernel, {.in_place = true});
+  detail::OpBuffers buffers(reference_backend(), op);
+  return detail::check_kernel(buffers, kernel, {.in_place = true});
 }
 
 void require_right(const Op& op, const Kernel& kernel) {

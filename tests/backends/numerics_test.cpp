@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/backends/cpu/simd.hpp"
 #include "flopwatch/backends/reference/activation.hpp"
+#include "flopwatch/kernels/cpu/simd.hpp"
 #include "support/run_op.hpp"
 
 namespace flopwatch::test::numerics {

@@ -17,9 +17,9 @@ bool all_candidates_pass(const AnyBackend& device) {
   for (const char* const text : {"matmul 40x50x60 bias", "conv ic8ih9oc16kh3 pass=backward-weights",
                                  "batch-norm rows=2000 channels=16 training"}) {
     const Op op = parse_op(text);
-    detail::Rig rig(device, op);
+    detail::OpBuffers buffers(device, op);
     for (const Kernel& kernel : device.kernels(op)) {
-      passed = passed && detail::check_kernel(rig, detail::pack_unless_constant(kernel, op), {}).passed;
+      passed = passed && detail::check_kernel(buffers, detail::pack_unless_constant(kernel, op), {}).passed;
     }
   }
   return passed;
@@ -96,10 +96,10 @@ TEST_CASE("a backend never runs on fewer threads than it records") {
       ContainsSubstring("parallel region"));
   const Op op = parse_op("conv ic8ih9oc16kh3 pass=backward-weights");
   Onednn outside({.threads = 2});
-  detail::Rig rig(outside, op);
+  detail::OpBuffers buffers(outside, op);
   for (const Kernel& kernel : outside.kernels(op)) {
-    rig.resize_workspace(kernel.workspace_bytes);
-    const detail::BoundKernel bound(kernel, rig, detail::Placement::apart);
+    buffers.resize_workspace(kernel.workspace_bytes);
+    const detail::BoundKernel bound(kernel, buffers, detail::Placement::apart);
     const auto on_one_thread = [&] {
       if (omp_get_thread_num() == 0) bound();
     };

@@ -2,7 +2,7 @@
 #include <string>
 #include <string_view>
 
-#include "flopwatch/check/choose_kernel.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"
@@ -62,8 +62,8 @@ TEST_CASE("a user's op is checked against its reference member") {
 TEST_CASE("a reference member alone lets an op run, in any type") {
   for (const AnyBackend& device : {reference_backend(), remote_backend()}) {
     for (const DType dtype : {DType::f64, DType::f32, DType::bf16}) {
-      detail::Rig rig(device, Op(Square{{.pitch = 5}}, dtype));
-      const detail::Choice choice = detail::choose_kernel(rig, {});
+      detail::OpBuffers buffers(device, Op(Square{{.pitch = 5}}, dtype));
+      const detail::Choice choice = detail::choose_kernel(buffers, {});
       REQUIRE(choice.check);
       INFO(choice.check->message);
       CHECK(choice.check->passed);
@@ -81,8 +81,8 @@ TEST_CASE("a user's op runs on the instance that registered it, where that accep
   CHECK(!device.supports(Op(BareSquare{}, DType::f16)));
   CHECK(!Reference{}.supports(op));
 
-  detail::Rig rig(device, op);
-  const detail::Choice choice = detail::choose_kernel(rig, {});
+  detail::OpBuffers buffers(device, op);
+  const detail::Choice choice = detail::choose_kernel(buffers, {});
   CHECK(choice.kernel.name == "mine");
   CHECK(!choice.check);
   REQUIRE(choice.warnings.size() == 1);

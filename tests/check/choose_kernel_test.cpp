@@ -1,4 +1,4 @@
-#include "flopwatch/check/choose_kernel.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -31,8 +31,8 @@ class Scripted : public Reference {
   }
 
   detail::Choice choose(const std::atomic<bool>* stop = nullptr) {
-    detail::Rig rig(*this, Op(Activate{.count = 4}));
-    return detail::choose_kernel(rig, {.stop = stop});
+    detail::OpBuffers buffers(*this, Op(Activate{.count = 4}));
+    return detail::choose_kernel(buffers, {.stop = stop});
   }
 
   // NOLINTBEGIN(readability-convert-member-functions-to-static): the Backend concept asks an instance
@@ -125,11 +125,11 @@ TEST_CASE("packing is part of each run unless its operand is constant") {
   Kernel kernel{.run = [](const Arguments&) {},
                 .packing = Packing{"b", 4, [&](const void*, void*) { ++packings; }}};
   for (const bool constant : {false, true}) {
-    detail::Rig rig(Reference{}, Op(Matmul{.m = 1, .n = 1, .k = 1, .constant_b = constant}));
-    const Kernel ready = detail::pack_unless_constant(kernel, rig.op());
-    rig.resize_workspace(ready.workspace_bytes);
+    detail::OpBuffers buffers(Reference{}, Op(Matmul{.m = 1, .n = 1, .k = 1, .constant_b = constant}));
+    const Kernel ready = detail::pack_unless_constant(kernel, buffers.op());
+    buffers.resize_workspace(ready.workspace_bytes);
     packings = 0;
-    const detail::BoundKernel bound(ready, rig, detail::Placement::apart);
+    const detail::BoundKernel bound(ready, buffers, detail::Placement::apart);
     for (int run = 0; run < 3; ++run) bound();
     CHECK(packings == (constant ? 1 : 3));
   }

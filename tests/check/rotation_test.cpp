@@ -1,4 +1,4 @@
-#include "flopwatch/check/rotation.hpp"
+#include "flopwatch/tune/rotation.hpp"
 
 #include <algorithm>
 #include <array>
@@ -26,8 +26,8 @@ TEST_CASE("a cold operand comes back only after all its copies, and each copy ho
   const Cache cache = GENERATE(Cache::hot, Cache::cold_weights, Cache::cold);
   const bool packs = GENERATE(false, true);
   const Op op(Matmul{.m = 128, .n = 512, .k = 512, .epilogue = {.residual = true}, .constant_b = true});
-  const detail::Rig rig(SmallCache(), op);
-  rig.load_dense(1);
+  const detail::OpBuffers buffers(SmallCache(), op);
+  buffers.load_dense(1);
   std::array<std::set<void*>, 4> addresses;
   std::set<float> last_weights;
   bool in_place = true;
@@ -41,7 +41,7 @@ TEST_CASE("a cold operand comes back only after all its copies, and each copy ho
     kernel.packing = {"b", 8 * weights, [&](const void*, void* packed) {
                         std::fill_n(static_cast<float*>(packed), 2 * weights, 7.0F);
                       }};
-  detail::RotatingKernel call(kernel, rig, cache);
+  detail::RotatingKernel call(kernel, buffers, cache);
   const Index copy_bytes = ((packs ? 8 : 4) * weights) + (cache == Cache::cold ? 2 * weights : 0);
   const auto copies = detail::to_size(detail::divide_up(64 << 20, copy_bytes));
   for (std::size_t i = 0; i < copies; ++i) call();
@@ -49,14 +49,14 @@ TEST_CASE("a cold operand comes back only after all its copies, and each copy ho
   CHECK(addresses[1].size() == (cache == Cache::hot ? 1 : copies));
   CHECK(in_place);
   CHECK(last_weights ==
-        std::set{packs ? 7.0F : static_cast<const float*>(rig.buffer(1).data())[weights - 1]});
+        std::set{packs ? 7.0F : static_cast<const float*>(buffers.buffer(1).data())[weights - 1]});
 }
 
 TEST_CASE(
     "the cold calls of an op that touches little of an operand still pass over more than a cache holds") {
   const Op op(Embedding{.tokens = 128, .vocabulary = 30'000, .width = 256});
-  const detail::Rig rig(SmallCache(), op);
-  rig.load_dense(1);
+  const detail::OpBuffers buffers(SmallCache(), op);
+  buffers.load_dense(1);
   std::set<std::uintptr_t> lines;
   bool in_range = true;
   const Kernel kernel{.run = [&](const Arguments& arguments) {
@@ -67,7 +67,7 @@ TEST_CASE(
       for (Index i = 0; i < 256; i += 64) lines.insert(reinterpret_cast<std::uintptr_t>(row + i) / 256);
     }
   }};
-  detail::RotatingKernel call(kernel, rig, GENERATE(Cache::cold_weights, Cache::cold));
+  detail::RotatingKernel call(kernel, buffers, GENERATE(Cache::cold_weights, Cache::cold));
   for (int i = 0; i < 2048; ++i) call();
   CHECK(in_range);
   CHECK(lines.size() > (64U << 20U) / 256);

@@ -1,4 +1,4 @@
-#include "flopwatch/core/system.hpp"
+#include "flopwatch/system/all.hpp"
 
 #include <algorithm>
 #include <cstddef>

@@ -6,7 +6,7 @@
 
 #include "emulator/runtime.hpp"
 #include "flopwatch/backends/gpu/device.hpp"
-#include "flopwatch/backends/gpu/vendor.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::test::emulator {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "emulator/fiber.hpp"
-#include "flopwatch/backends/gpu/kernels/portable.hpp"
+#include "flopwatch/kernels/gpu/portable.hpp"
 
 namespace flopwatch::test::emulator {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "emulator/grid.hpp"
 #include "emulator/runtime.hpp"
-#include "flopwatch/backends/gpu/kernels/units.hpp"
+#include "flopwatch/kernels/gpu/units.hpp"
 
 namespace flopwatch::test::emulator {
 

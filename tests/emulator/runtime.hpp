@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include "emulator/grid.hpp"
-#include "flopwatch/backends/gpu/chip.hpp"
+#include "flopwatch/kernels/gpu/chip.hpp"
 
 namespace flopwatch::test::emulator {
 

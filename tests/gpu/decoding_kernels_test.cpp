@@ -61,8 +61,8 @@ TEST_CASE("a matmul of few rows streams weights of any type", "[sanitizer]") {
                                    "2x16x8 lda=16 ldb=24 ldc=20 residual b_dtype=f32 dtype=bf16"}) {
       const Op op = parse_op(detail::concat("matmul ", text, " transpose_b"));
       const Kernel kernel = device.kernels(op).back();
-      detail::Rig rig(device, op);
-      const Check check = detail::check_kernel(rig, kernel, {.in_place = true, .repeats = 1});
+      detail::OpBuffers buffers(device, op);
+      const Check check = detail::check_kernel(buffers, kernel, {.in_place = true, .repeats = 1});
       INFO(device.info().device << ": " << check.message);
       CHECK((kernel.name.ends_with("few rows") && check.passed));
     }

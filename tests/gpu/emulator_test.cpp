@@ -13,7 +13,7 @@
 #include "emulator/backend.hpp"
 #include "emulator/isa.hpp"
 #include "emulator/sanitizer.hpp"
-#include "flopwatch/backends/tensor.hpp"
+#include "flopwatch/device/tensor.hpp"
 #include "support/catch.hpp"
 
 namespace flopwatch::test::emulator_test {

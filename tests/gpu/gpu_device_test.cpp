@@ -8,8 +8,8 @@
 
 #include "emulator/backend.hpp"
 #include "flopwatch/backends/gpu/amd_facts.hpp"
-#include "flopwatch/backends/gpu/op_cost.hpp"
 #include "flopwatch/benchmark.hpp"
+#include "flopwatch/kernels/gpu/op_cost.hpp"
 #include "models/fixtures.hpp"
 #include "support/random_ops.hpp"
 #include "support/refusal.hpp"
@@ -108,10 +108,10 @@ TEST_CASE("a step is one graph, which gives what its launches give, and waits fo
 TEST_CASE("each optimizer is one launch") {
   const Device device = make_gpu(0);
   for (const char* const text : {"sgd count=5000 momentum=0.9", "adam count=5000"}) {
-    const detail::Rig rig(device, parse_op(text));
-    const Kernel kernel = device.kernels(rig.op()).front();
+    const detail::OpBuffers buffers(device, parse_op(text));
+    const Kernel kernel = device.kernels(buffers.op()).front();
     const Index before = controls().launches;
-    detail::BoundKernel(kernel, rig, detail::Placement::apart)();
+    detail::BoundKernel(kernel, buffers, detail::Placement::apart)();
     CHECK(controls().launches == before + 1);
   }
 }
@@ -153,11 +153,11 @@ TEST_CASE("the launches that describe counts are those of our kernels") {
   for (const Op& op : ops) {
     if (op.flops()) continue;  // These have several candidates.
     const Kernel kernel = device.kernels(op).front();
-    detail::Rig rig(device, op);
-    rig.resize_workspace(kernel.workspace_bytes);
-    rig.load_dense(1);
+    detail::OpBuffers buffers(device, op);
+    buffers.resize_workspace(kernel.workspace_bytes);
+    buffers.load_dense(1);
     const Index before = controls().launches;
-    detail::BoundKernel(kernel, rig, detail::Placement::apart)();
+    detail::BoundKernel(kernel, buffers, detail::Placement::apart)();
     INFO(op.text());
     CHECK(controls().launches - before == detail::gpu::cost_of(op).launches);
     device.synchronize();

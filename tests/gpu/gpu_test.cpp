@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "flopwatch/backends/gpu/kernels/portable.hpp"
 #include "flopwatch/check/check_kernel.hpp"
+#include "flopwatch/kernels/gpu/portable.hpp"
 #include "models/fixtures.hpp"
 #include "support/backends.hpp"
 #include "support/candidates.hpp"
@@ -80,16 +80,16 @@ TEST_CASE("a check on the device finds one changed input or unwritten output in 
   const CheckOptions options{.budget = 1 << 16, .repeats = 1};
   const AnyBackend device = gpu_backends().front();
   const Kernel right = device.kernels(op).front();
-  detail::Rig rig(device, op);
-  REQUIRE(detail::digest_on_device(device, op.operands()[0], rig.buffer(0).data()));
-  CHECK(detail::check_kernel(rig, right, options).passed);
+  detail::OpBuffers buffers(device, op);
+  REQUIRE(detail::digest_on_device(device, op.operands()[0], buffers.buffer(0).data()));
+  CHECK(detail::check_kernel(buffers, right, options).passed);
   for (const Index element : {300001, 600002}) {
     const auto message = [&](std::size_t operand) {
       const auto spoil = [&](const Arguments& arguments) {
         right.run(arguments);
         device.fill(detail::offset_by(arguments.pointers.at(operand), 2 * element), detail::poison, 2);
       };
-      return detail::check_kernel(rig, {"spoiled", spoil}, options).message;
+      return detail::check_kernel(buffers, {"spoiled", spoil}, options).message;
     };
     CHECK_THAT(message(0), StartsWith(detail::concat("it changed the input x[e=", element, ']')));
     CHECK_THAT(message(1), StartsWith(detail::concat("y[e=", element, "] was not written")));
@@ -101,10 +101,10 @@ void check_tf32(const AnyBackend& device, const Op& strict) {
   // A library may multiply in f32 all the same, but not with each of its algorithms.
   std::array<int, 2> offered{};
   std::array<int, 2> with_tf32{};
-  detail::Rig rig(device, strict);
+  detail::OpBuffers buffers(device, strict);
   for (const Kernel& kernel : device.kernels(detail::with_math(strict, Math::tf32))) {
     const Check check =
-        detail::check_kernel(rig, detail::pack_unless_constant(kernel, strict), {.repeats = 1});
+        detail::check_kernel(buffers, detail::pack_unless_constant(kernel, strict), {.repeats = 1});
     ++offered.at(kernel.vendor ? 1 : 0);
     with_tf32.at(kernel.vendor ? 1 : 0) += check.message.find("as TF32") != std::string::npos ? 1 : 0;
   }

@@ -15,11 +15,11 @@
 namespace flopwatch::test::hardware_test {
 
 bool has_right_kernel(const AnyBackend& device, const Op& op, const std::string& in_name) {
-  detail::Rig rig(device, op);
+  detail::OpBuffers buffers(device, op);
   return std::ranges::any_of(device.kernels(op), [&](const Kernel& kernel) {
     try {
       return kernel.name.find(in_name) != std::string::npos &&
-             detail::check_kernel(rig, detail::pack_unless_constant(kernel, op), detail::Search{}.check)
+             detail::check_kernel(buffers, detail::pack_unless_constant(kernel, op), detail::Search{}.check)
                  .passed;
     } catch (const Error& error) {
       WARN(kernel.name << ": " << error.what());

@@ -156,10 +156,10 @@ TEST_CASE("rounding before the epilogue is allowed only to a kernel that declare
   const emulator::Device device = with_mocks(Flaw::none, true);
   const Op op = parse_op("matmul 30x32x40 bias dtype=f16");
   Kernel kernel = device.kernels(op).front();
-  detail::Rig rig(device, op);
-  CHECK(detail::check_kernel(rig, kernel, {}).passed);
+  detail::OpBuffers buffers(device, op);
+  CHECK(detail::check_kernel(buffers, kernel, {}).passed);
   kernel.rounds_to.reset();
-  CHECK(!detail::check_kernel(rig, kernel, {}).passed);
+  CHECK(!detail::check_kernel(buffers, kernel, {}).passed);
 }
 
 TEST_CASE("where the vendor cannot serve, our kernel does, and the result says so") {
@@ -217,10 +217,10 @@ TEST_CASE("a library's product is a probe of the matrix units' roof") {
   const Op op(PeakFlops{Index{1} << 26, DType::f16});
   const Kernels kernels = device.kernels(op);
   REQUIRE(kernels.size() == 3);
-  detail::Rig rig(device, op);
-  rig.resize_workspace(kernels[1].workspace_bytes);
-  detail::BoundKernel(kernels[1], rig, detail::Placement::apart)();
-  CHECK(!rig.workspace().damage(device));
+  detail::OpBuffers buffers(device, op);
+  buffers.resize_workspace(kernels[1].workspace_bytes);
+  detail::BoundKernel(kernels[1], buffers, detail::Placement::apart)();
+  CHECK(!buffers.workspace().damage(device));
   CHECK(device.kernels(Op(PeakFlops{1, DType::f32})).size() == 1);
 }
 

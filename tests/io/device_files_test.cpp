@@ -1,4 +1,4 @@
-#include "flopwatch/io/device_files.hpp"
+#include "flopwatch/estimate/device_files.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "flopwatch/core/random.hpp"
-#include "flopwatch/io/device_choice.hpp"
+#include "flopwatch/estimate/device_choice.hpp"
 #include "flopwatch/io/result_json.hpp"
 #include "support/refusal.hpp"
 #include "support/scratch.hpp"

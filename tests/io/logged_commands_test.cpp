@@ -137,7 +137,7 @@ TEST_CASE("a call behind a progress bar counts, and one in a comment is noted") 
   const Workload workload = read(call + "# 50% slower: " + call + "## " + call);
   CHECK(listed(workload) == Lines{"1 matmul 8x24x16"});
   REQUIRE(workload.notes().size() == 1);
-  CHECK_THAT(workload.notes()[0], ContainsSubstring("passed over 2 lines with a call in a comment"));
+  CHECK_THAT(workload.notes()[0], ContainsSubstring("ignored 2 lines with a call in a comment"));
 }
 
 }  // namespace flopwatch::test::logged_commands_test

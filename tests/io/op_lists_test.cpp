@@ -116,7 +116,7 @@ TEST_CASE("any list of ops is read back, each as often as it was printed") {
 TEST_CASE("in a log, what looks like a list is the program's own output, and that is said") {
   const Workload workload = read("--lr=0.1\nmatmul 8x8x8\nMIOpenDriver conv -F 1\nmatmul took 3 ms\n");
   CHECK(listed(workload) == Lines{"1 conv mb100ic3ih32oc32kh3"});
-  CHECK_THAT(workload.notes().at(0), ContainsSubstring("since it is a log, passed over 3 lines"));
+  CHECK_THAT(workload.notes().at(0), ContainsSubstring("since it is a log, ignored 3 lines"));
 }
 
 TEST_CASE("a table or many flags that a program prints do not spoil its log, and are said") {
@@ -125,7 +125,7 @@ TEST_CASE("a table or many flags that a program prints do not spoil its log, and
         detail::join(Lines(500, "--rate 0.1\n"), "")}) {
     const Workload workload = read(before + "MIOpenDriver conv -F 1\n");
     CHECK(listed(workload) == Lines{"1 conv mb100ic3ih32oc32kh3"});
-    CHECK_THAT(workload.notes().at(0), ContainsSubstring("since it is a log, passed over"));
+    CHECK_THAT(workload.notes().at(0), ContainsSubstring("since it is a log, ignored"));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "flopwatch/io/device_files.hpp"
+#include "flopwatch/estimate/device_files.hpp"
 #include "io/workloads.hpp"
 
 namespace flopwatch::test::spreadsheet_test {

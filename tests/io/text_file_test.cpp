@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "flopwatch/io/device_files.hpp"
+#include "flopwatch/estimate/device_files.hpp"
 #include "io/workloads.hpp"
 #include "support/scratch.hpp"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/io/workload.hpp"
+#include "flopwatch/replay/workload.hpp"
 #include "support/refusal.hpp"
 
 namespace flopwatch::test::workloads {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "flopwatch/backends/tensor.hpp"
+#include "flopwatch/device/tensor.hpp"
 #include "models/fixtures.hpp"
 #include "support/backends.hpp"
 

@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "flopwatch/run/describe.hpp"
+#include "flopwatch/bench/train/describe.hpp"
 #include "models/fixtures.hpp"
 #include "support/refusal.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "flopwatch/benchmark.hpp"
-#include "flopwatch/run/estimate.hpp"
+#include "flopwatch/estimate/estimate.hpp"
 #include "models/fixtures.hpp"
 #include "support/backends.hpp"
 #include "support/refusal.hpp"

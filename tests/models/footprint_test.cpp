@@ -1,6 +1,6 @@
 #include <string>
 
-#include "flopwatch/run/train.hpp"
+#include "flopwatch/bench/train/train.hpp"
 #include "models/fixtures.hpp"
 #include "support/refusal.hpp"
 #include "support/remote.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "flopwatch/run/describe.hpp"
+#include "flopwatch/bench/train/describe.hpp"
 #include "models/fixtures.hpp"
 #include "support/backends.hpp"
 

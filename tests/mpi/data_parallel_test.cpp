@@ -228,7 +228,7 @@ TEST_CASE("the roofs of ranks add up, unless they share a GPU", "[.ranks]") {
   const Ranks ranks = world();
   const auto joined = [&](int place) {
     std::optional line = Roofline{.flops_per_second = 100, .fraction = ranks.rank() == 0 ? 1.0 : 0.5};
-    detail::join_roofline(line, detail::Crew(ranks, PlacedGpu(place)));
+    detail::join_roofline(line, detail::Topology(ranks, PlacedGpu(place)));
     return line;
   };
   const Roofline line = joined(ranks.rank()).value();

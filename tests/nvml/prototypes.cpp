@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "flopwatch/core/system/nvml.hpp"
+#include "flopwatch/system/nvml.hpp"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // The temperature's function, since CUDA 13.
 

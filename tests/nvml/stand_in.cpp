@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "flopwatch/core/system/nvml.hpp"
+#include "flopwatch/system/nvml.hpp"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "flopwatch/run/tour.hpp"
+#include "flopwatch/bench/suite/tour.hpp"
 #include "models/fixtures.hpp"
 #include "run/careless.hpp"
 #include "support/backends.hpp"
@@ -68,9 +68,9 @@ TEST_CASE("a result names its cache mode and its data, and a cold one is held ag
 }
 
 TEST_CASE("timed data has full mantissas, and no built-in op decays or overflows on it") {
-  const detail::Rig rig(Host(), Op(Add{1000}));
-  rig.load_dense(1);
-  const auto* const data = static_cast<const std::uint32_t*>(rig.buffer(0).data());
+  const detail::OpBuffers buffers(Host(), Op(Add{1000}));
+  buffers.load_dense(1);
+  const auto* const data = static_cast<const std::uint32_t*>(buffers.buffer(0).data());
   CHECK(std::count_if(data, data + 1000, [](std::uint32_t bits) { return bits % 2 == 1; }) > 400);
   BenchmarkOptions options = brief();
   options.measure = {

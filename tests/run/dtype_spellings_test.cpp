@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "flopwatch/bench/precision.hpp"
 #include "flopwatch/ops/catalog.hpp"
-#include "flopwatch/run/precision.hpp"
 #include "io/workloads.hpp"
 
 namespace flopwatch::test::dtype_spellings_test {

@@ -1,4 +1,4 @@
-#include "flopwatch/run/estimate.hpp"
+#include "flopwatch/estimate/estimate.hpp"
 
 #include <cstddef>
 #include <map>
@@ -8,9 +8,9 @@
 #include <tuple>
 #include <vector>
 
-#include "flopwatch/models/catalog.hpp"
 #include "flopwatch/report/published.hpp"
 #include "flopwatch/report/tables.hpp"
+#include "flopwatch/zoo/catalog.hpp"
 #include "support/refusal.hpp"
 
 namespace flopwatch::test::estimate_test {

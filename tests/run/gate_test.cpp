@@ -1,4 +1,4 @@
-#include "flopwatch/run/gate.hpp"
+#include "flopwatch/bench/gate/gate.hpp"
 
 #include <atomic>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "flopwatch/run/generate.hpp"
+#include "flopwatch/bench/generate/generate.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "flopwatch/models/catalog.hpp"
-#include "flopwatch/run/benchmark.hpp"
-#include "flopwatch/run/estimate.hpp"
-#include "flopwatch/run/generate.hpp"
+#include "flopwatch/bench/generate/generate.hpp"
+#include "flopwatch/bench/op/benchmark.hpp"
+#include "flopwatch/estimate/estimate.hpp"
+#include "flopwatch/zoo/catalog.hpp"
 #include "support/refusal.hpp"
 #include "support/remote.hpp"
 

@@ -1,4 +1,4 @@
-#include "flopwatch/run/own_kernel.hpp"
+#include "flopwatch/bench/op/own_kernel.hpp"
 
 #include <algorithm>
 #include <cmath>

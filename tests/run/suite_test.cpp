@@ -173,12 +173,12 @@ TEST_CASE("ResNet-50 has 23 distinct convolutions, and its first needs no data g
 }
 
 TEST_CASE("the expected time follows the steps, the rows of a table and the time limit") {
-  const detail::Pace pace{.flops_per_second = 1e9, .bytes_per_second = 1e3};
+  const detail::UsualRates rates{.flops_per_second = 1e9, .bytes_per_second = 1e3};
   const Result step{.batch = 10,
                     .profile = {{.op = "a", .flops = 2'000'000'000, .bytes = 1}, {.op = "b", .bytes = 1000}}};
   const auto seconds = [&](const RunOptions& options) {
-    return detail::expected_seconds(pace, step, options) -
-           detail::expected_seconds(pace, step, {.steps = 0, .warmup = 0});
+    return detail::expected_seconds(rates, step, options) -
+           detail::expected_seconds(rates, step, {.steps = 0, .warmup = 0});
   };
   CHECK(seconds({.steps = 100, .warmup = 10}) == Approx(330));
   CHECK(seconds({.steps = 100, .warmup = 0, .max_seconds = 30}) == Approx(33));

@@ -1,4 +1,4 @@
-#include "flopwatch/run/watched_measure.hpp"
+#include "flopwatch/bench/watched_measure.hpp"
 
 #include <algorithm>
 #include <atomic>

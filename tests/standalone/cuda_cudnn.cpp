@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "flopwatch/backends/cuda/cudnn.hpp"
-#include "flopwatch/models/catalog.hpp"
-#include "flopwatch/run/describe.hpp"
+#include "flopwatch/bench/train/describe.hpp"
+#include "flopwatch/zoo/catalog.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
 

@@ -116,7 +116,7 @@ TEST_CASE("MIOpen searches all of its kernels, unless the user has chosen a mode
 }
 #endif
 
-TEST_CASE("of MIOpen's direct kernels, only its reference is passed over") {
+TEST_CASE("of MIOpen's direct kernels, only its reference is ignored") {
   using detail::hip::miopen_method;
   // The three lie between a Winograd solver and a GEMM.
   CHECK(miopen_method(84).value().algorithm == Algorithm::winograd);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "flopwatch/backends/any_backend.hpp"
+#include "flopwatch/device/any_backend.hpp"
 
 namespace flopwatch::test {
 

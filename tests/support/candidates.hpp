@@ -17,13 +17,13 @@ inline void check_candidates(const AnyBackend& device, const Op& op, std::uint64
   REQUIRE(!kernels.empty());
   // The fills before the last run with the outputs apart. The emulator gives the same in every run.
   const CheckOptions options{.seed = seed, .in_place = true, .repeats = info.backend == "emulator" ? 1 : 3};
-  detail::Rig rig(device, op);
+  detail::OpBuffers buffers(device, op);
   int vendors_wrong = 0;
   int vendors_right = 0;
   for (const Kernel& kernel : kernels) {
     const bool untried = kernel.vendor && (info.backend == "cuda" || info.backend == "hip");
     try {
-      const Check check = detail::check_kernel(rig, detail::pack_unless_constant(kernel, op), options);
+      const Check check = detail::check_kernel(buffers, detail::pack_unless_constant(kernel, op), options);
       INFO(kernel.name << ": " << check.message);
       CHECK((check.passed || untried));
       if (untried) ++(check.passed ? vendors_right : vendors_wrong);

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "../../tools/flopwatch/backends.hpp"
-#include "flopwatch/core/system.hpp"
+#include "flopwatch/system/all.hpp"
 #include "support/backends.hpp"
 
 #if defined(__linux__)

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/check/rig.hpp"
+#include "flopwatch/check/op_buffers.hpp"
 #include "flopwatch/ops.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"
@@ -21,21 +21,21 @@ using NamedValues = std::map<std::string_view, std::vector<double>>;
 /// Every operand after the run. One that is not given starts as NaN.
 inline NamedValues run_kernel(const AnyBackend& device, const Op& op, const Kernel& kernel,
                               NamedValues values) {
-  detail::Rig rig(device, op);
-  rig.resize_workspace(kernel.workspace_bytes);
+  detail::OpBuffers buffers(device, op);
+  buffers.resize_workspace(kernel.workspace_bytes);
   for (const auto& [name, elements] : values) {
     const std::size_t i = op.position(name).value();
     const HostTensor wide({stored_elements(op.operands()[i])}, elements);
     HostTensor given(op.operands()[i].dtype, wide.shape());
     detail::convert(elements.data(), DType::f64, given.bytes().data(), given.dtype(), given.count());
-    rig.upload(i, 0, given.bytes());
+    buffers.upload(i, 0, given.bytes());
   }
-  const detail::BoundKernel bound(kernel, rig, detail::Placement::apart);
+  const detail::BoundKernel bound(kernel, buffers, detail::Placement::apart);
   bound();
   for (std::size_t i = 0; i < op.operands().size(); ++i) {
     const Operand& operand = op.operands()[i];
     HostTensor result(operand.dtype, {stored_elements(operand)});
-    device.download(result.bytes().data(), rig.buffer(i).data(), stored_bytes(operand));
+    device.download(result.bytes().data(), buffers.buffer(i).data(), stored_bytes(operand));
     std::vector<double>& elements = values[operand.name];
     elements.resize(detail::to_size(result.count()));
     detail::convert(result.bytes().data(), operand.dtype, elements.data(), DType::f64, result.count());

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "flopwatch/core/system/pages.hpp"
+#include "flopwatch/system/pages.hpp"
 #include "tools/command.hpp"
 
 namespace flopwatch::test::memory_command_test {

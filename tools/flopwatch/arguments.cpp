@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/bench/precision.hpp"
 #include "flopwatch/cli/parsing.hpp"
 #include "flopwatch/probes/machine.hpp"
-#include "flopwatch/run/precision.hpp"
 #include "request.hpp"
 #include "tf_flags.hpp"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "flopwatch/backends/any_backend.hpp"
 #include "flopwatch/core/ranks.hpp"
+#include "flopwatch/device/any_backend.hpp"
 
 namespace flopwatch::command {
 

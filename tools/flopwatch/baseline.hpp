@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/cases.hpp"
 #include "flopwatch/io/result_reader.hpp"
 #include "flopwatch/report/scaling.hpp"
-#include "flopwatch/run/cases.hpp"
 #include "request.hpp"
 #include "tensor_files.hpp"
 

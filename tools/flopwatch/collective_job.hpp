@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "devices.hpp"
+#include "flopwatch/bench/cases.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
 #include "flopwatch/collective.hpp"
-#include "flopwatch/run/cases.hpp"
 #include "overview.hpp"
 #include "request.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "flopwatch/backends/any_backend.hpp"
+#include "flopwatch/device/any_backend.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include "flopwatch/bench/gate/diff_programs.hpp"
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
-#include "flopwatch/run/diff_programs.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

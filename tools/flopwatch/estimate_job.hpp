@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/io/device_choice.hpp"
-#include "flopwatch/run/cases.hpp"
-#include "flopwatch/run/estimate.hpp"
+#include "flopwatch/bench/cases.hpp"
+#include "flopwatch/estimate/device_choice.hpp"
+#include "flopwatch/estimate/estimate.hpp"
 #include "overview.hpp"
 #include "training_flags.hpp"
 

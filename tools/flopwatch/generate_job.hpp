@@ -8,8 +8,8 @@
 #include <system_error>
 #include <vector>
 
+#include "flopwatch/bench/generate/generate.hpp"
 #include "flopwatch/io/huggingface.hpp"
-#include "flopwatch/run/generate.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "devices.hpp"
+#include "flopwatch/bench/precision.hpp"
+#include "flopwatch/bench/train/describe.hpp"
 #include "flopwatch/cli/console.hpp"
-#include "flopwatch/models/catalog.hpp"
+#include "flopwatch/estimate/workload_counts.hpp"
 #include "flopwatch/probes/roofs.hpp"
 #include "flopwatch/report/tables.hpp"
-#include "flopwatch/run/describe.hpp"
-#include "flopwatch/run/precision.hpp"
-#include "flopwatch/run/workload_counts.hpp"
+#include "flopwatch/zoo/catalog.hpp"
 #include "generate_job.hpp"
 #include "request.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <string>
 
+#include "flopwatch/bench/train/options.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
 #include "flopwatch/io/files.hpp"
 #include "flopwatch/io/safetensors.hpp"
-#include "flopwatch/run/options.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/bench/train/tf_cnn.hpp"
 #include "flopwatch/cli/parsing.hpp"
-#include "flopwatch/run/tf_cnn.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "flopwatch/run/options.hpp"
+#include "flopwatch/bench/train/options.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

@@ -9,7 +9,7 @@
 #include <iostream>
 #include <string>
 
-#include "flopwatch/run/diff_programs.hpp"
+#include "flopwatch/bench/gate/diff_programs.hpp"
 #include "study.hpp"
 
 namespace {

@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "flopwatch/core/system.hpp"
 #include "flopwatch/measure.hpp"
+#include "flopwatch/system/all.hpp"
 #include "study.hpp"
 
 namespace {

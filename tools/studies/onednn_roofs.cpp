@@ -42,7 +42,7 @@ fw::Roofline place(const fw::AnyBackend& device, const fw::Op& op, fw::Cache cac
   const fw::Roofs after = fw::measure_roofs(device, op.dtype(), {.max_seconds = 0.2});
   if (result.status != fw::Status::ok) fw::detail::cannot_run(result.reason);
   const auto under = [&](const fw::Roofs& roofs) {
-    return fw::detail::roofline_of(fw::detail::demand_of(bench.rig(), choice.kernel, cache), roofs,
+    return fw::detail::roofline_of(fw::detail::demand_of(bench.buffers(), choice.kernel, cache), roofs,
                                    result.seconds.median)
         .value();
   };

@@ -9,7 +9,7 @@
 
 #include "flopwatch/backends/cuda/runtime.hpp"
 #include "flopwatch/backends/gpu/device.hpp"
-#include "flopwatch/backends/tensor.hpp"
+#include "flopwatch/device/tensor.hpp"
 
 namespace flopwatch {
 

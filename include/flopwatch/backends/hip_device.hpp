@@ -6,7 +6,7 @@
 
 #include "flopwatch/backends/gpu/device.hpp"
 #include "flopwatch/backends/hip/runtime.hpp"
-#include "flopwatch/backends/tensor.hpp"
+#include "flopwatch/device/tensor.hpp"
 
 // Declared here, since not every release of HIP has all three, nor can every compiler read their headers.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)

@@ -6,11 +6,11 @@
 #include <dnnl.hpp>
 #include <optional>
 
-#include "flopwatch/backends/backend.hpp"
 #include "flopwatch/backends/host/host_device.hpp"
-#include "flopwatch/backends/host/roof_kernels.hpp"
 #include "flopwatch/backends/onednn/candidates.hpp"
-#include "flopwatch/backends/tensor.hpp"
+#include "flopwatch/device/backend.hpp"
+#include "flopwatch/device/tensor.hpp"
+#include "flopwatch/kernels/cpu/roofs/kernels.hpp"
 
 namespace flopwatch {
 

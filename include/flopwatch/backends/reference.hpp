@@ -3,12 +3,12 @@
 #include <Eigen/Core>
 #include <string>
 
-#include "flopwatch/backends/backend.hpp"
 #include "flopwatch/backends/host/host_device.hpp"
-#include "flopwatch/backends/host/roof_kernels.hpp"
 #include "flopwatch/backends/reference/eigen_view.hpp"
 #include "flopwatch/backends/reference/kernel.hpp"
-#include "flopwatch/backends/tensor.hpp"
+#include "flopwatch/device/backend.hpp"
+#include "flopwatch/device/tensor.hpp"
+#include "flopwatch/kernels/cpu/roofs/kernels.hpp"
 #include "flopwatch/ops/products.hpp"
 
 namespace flopwatch {

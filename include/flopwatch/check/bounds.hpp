@@ -9,9 +9,9 @@
 #include <span>
 #include <vector>
 
-#include "flopwatch/backends/kernel.hpp"
 #include "flopwatch/check/evaluate.hpp"
 #include "flopwatch/check/test_data.hpp"
+#include "flopwatch/device/kernel.hpp"
 
 namespace flopwatch::detail {
 

@@ -60,19 +60,19 @@ inline void admit_check(const AnyBackend& device, const Op& op, const CheckOptio
 }
 
 /// Runs `kernel` on each fill, and stops at the first that fails. The op must have an oracle.
-inline Check check_kernel(Rig& rig, const Kernel& kernel, const CheckOptions& options,
+inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckOptions& options,
                           const Storages& storages = {}) {
-  const Op& op = rig.op();
+  const Op& op = buffers.op();
   const Slice slice(op, options.budget, options.seed);
   const Storages layouts = storages.empty() ? described_storages(op) : storages;
-  rig.resize_workspace(kernel.workspace_bytes);
-  rig.restore_guards();
+  buffers.resize_workspace(kernel.workspace_bytes);
+  buffers.restore_guards();
   Check all{.passed = true};
   for (const Fill fill : {Fill::integers, Fill::sparse, Fill::dense}) {
     if (fill == Fill::sparse && !is_product(op)) continue;
     const Placement placement =
         options.in_place && fill == Fill::dense ? Placement::in_place : Placement::apart;
-    Check check = Trial(rig, slice, layouts, fill, placement, options.seed).run(kernel, options.repeats);
+    Check check = Trial(buffers, slice, layouts, fill, placement, options.seed).run(kernel, options.repeats);
     if (!check.passed) return check;
     all.error = std::max(all.error, check.error);
     all.elements = check.elements;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "flopwatch/backends/any_backend.hpp"
+#include "flopwatch/device/any_backend.hpp"
 #include "flopwatch/ops/digest.hpp"
 
 namespace flopwatch::detail {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string_view>
 
-#include "flopwatch/backends/any_backend.hpp"
+#include "flopwatch/device/any_backend.hpp"
 
 namespace flopwatch::detail {
 

@@ -16,7 +16,7 @@
 
 #include "flopwatch/check/device_digest.hpp"
 #include "flopwatch/check/judge.hpp"
-#include "flopwatch/check/rig.hpp"
+#include "flopwatch/check/op_buffers.hpp"
 #include "flopwatch/core/result.hpp"
 
 namespace flopwatch::detail {
@@ -47,30 +47,35 @@ inline std::vector<double> download_picks(const AnyBackend& device, void* data, 
 
 class Trial {
  public:
-  Trial(const Rig& rig, const Slice& slice, const Storages& storages, Fill fill, Placement placement,
-        std::uint64_t seed)
-      : rig_(&rig), slice_(&slice), storages_(&storages), fill_(fill), placement_(placement), seed_(seed) {}
+  Trial(const OpBuffers& buffers, const Slice& slice, const Storages& storages, Fill fill,
+        Placement placement, std::uint64_t seed)
+      : buffers_(&buffers),
+        slice_(&slice),
+        storages_(&storages),
+        fill_(fill),
+        placement_(placement),
+        seed_(seed) {}
 
   /// Every run has the same input. Outputs and workspace start as NaN and as large numbers in turn.
   Check run(const Kernel& kernel, int repeats) {
     for (run_ = 1; run_ <= repeats && check_.passed; ++run_) {
       check_.elements = 0;
       load();
-      rig_->device().fill(rig_->workspace().data(), unwritten(), rig_->workspace().bytes());
+      buffers_->device().fill(buffers_->workspace().data(), unwritten(), buffers_->workspace().bytes());
       {
-        const BoundKernel bound(kernel, *rig_, placement_);
+        const BoundKernel bound(kernel, *buffers_, placement_);
         bound();
-        rig_->device().synchronize();
-        if (const auto where = bound.packed() ? bound.packed()->damage(rig_->device()) : std::nullopt)
+        buffers_->device().synchronize();
+        if (const auto where = bound.packed() ? bound.packed()->damage(buffers_->device()) : std::nullopt)
           fail(concat("it wrote ", *where, " of the packed operand"));
       }
-      inspect_all(numerics_of(kernel, rig_->op()));
+      inspect_all(numerics_of(kernel, buffers_->op()));
     }
     return check_;
   }
 
  private:
-  [[nodiscard]] const Operands& operands() const { return rig_->op().operands(); }
+  [[nodiscard]] const Operands& operands() const { return buffers_->op().operands(); }
   [[nodiscard]] std::uint8_t unwritten() const { return run_ % 2 == 1 ? poison : finite_poison; }
 
   [[nodiscard]] bool is_replaced(std::size_t input) const {
@@ -89,7 +94,7 @@ class Trial {
         concat("; that was in run ", run_, ", after right ones on the same input, so suspect a race",
                run_ == 2 ? ", or a use of the output's old contents" : "");
     check_.message =
-        concat(what, run_ > 1 ? late : "", " (", rig_->op().text(), ", ", enum_name(fill_), " data, ",
+        concat(what, run_ > 1 ? late : "", " (", buffers_->op().text(), ", ", enum_name(fill_), " data, ",
                shared && placement_ == Placement::in_place ? "in place, " : "", "seed ", seed_, ')');
   }
 
@@ -97,15 +102,15 @@ class Trial {
     data_.clear();
     loaded_.clear();
     for (std::size_t i = 0; i < operands().size(); ++i) {
-      rig_->load(i, data_.emplace_back(rig_->op(), i, (*storages_)[i], fill_, seed_, unwritten()));
+      buffers_->load(i, data_.emplace_back(buffers_->op(), i, (*storages_)[i], fill_, seed_, unwritten()));
       loaded_.push_back(operands()[i].access == Access::read && !is_replaced(i) ? digest_of(i)
                                                                                 : std::nullopt);
     }
   }
 
   [[nodiscard]] std::optional<OperandDigest> digest_of(std::size_t position) const {
-    return digest_on_device(rig_->device(), operands()[position],
-                            rig_->buffer(rig_->home(position, placement_)).data());
+    return digest_on_device(buffers_->device(), operands()[position],
+                            buffers_->buffer(buffers_->home(position, placement_)).data());
   }
 
   /// Returns true if the device can tell by itself that `read_back` would find no flaw.
@@ -124,16 +129,16 @@ class Trial {
       return data_[position].at(offsets);
     };
     const auto output = [this](std::size_t position, const Picks& picks) {
-      return download_picks(rig_->device(), rig_->buffer(rig_->home(position, placement_)).data(),
+      return download_picks(buffers_->device(), buffers_->buffer(buffers_->home(position, placement_)).data(),
                             operands()[position].dtype, picks);
     };
-    return judge_outputs(rig_->op(), *slice_, Oracle({*storages_, input}, fill_, numerics), output,
+    return judge_outputs(buffers_->op(), *slice_, Oracle({*storages_, input}, fill_, numerics), output,
                          fill_ == Fill::sparse && run_ == 1);
   }
 
   void inspect_all(const Numerics& numerics) {
-    const AnyBackend& device = rig_->device();
-    if (const auto where = rig_->workspace().damage(device))
+    const AnyBackend& device = buffers_->device();
+    if (const auto where = buffers_->workspace().damage(device))
       fail(concat("it wrote ", *where, " of its workspace"));
     const std::uint64_t digest_before = std::exchange(digest_, 0);
     std::vector<std::string> flaws(operands().size());
@@ -142,7 +147,7 @@ class Trial {
     // The oracle keeps no answers, so it runs again, but only for outputs that differ from the last run's.
     if (run_ == 1 || digest_ != digest_before) judged_ = compare(numerics);
     for (std::size_t i = 0; i < flaws.size(); ++i) {
-      if (const auto where = rig_->buffer(i).damage(device))
+      if (const auto where = buffers_->buffer(i).damage(device))
         fail(concat("it wrote ", *where, " of ", operands()[i].name));
       if (check_.passed) add_verdict(flaws[i], judged_[i]);
     }
@@ -153,7 +158,7 @@ class Trial {
     check_.error = std::max(check_.error, judged.error);
     if (!flaw.empty()) fail(flaw + judged.extent);
     if (judged.wrong == 0) return;
-    const bool near_miss = rig_->op().reference() != nullptr && judged.error < 1000;
+    const bool near_miss = buffers_->op().reference() != nullptr && judged.error < 1000;
     fail(concat(judged.worst, judged.extent, judged.bits.empty() ? "" : "; ", judged.bits,
                 near_miss
                     ? "; if the op has long sums, set its output's `terms`, and if they cancel, its `values`"
@@ -165,19 +170,19 @@ class Trial {
   /// untouched. Gives the first flaw.
   std::string read_back(std::size_t position) {
     const Operand& operand = operands()[position];
-    const std::size_t home = rig_->home(position, placement_);
+    const std::size_t home = buffers_->home(position, placement_);
     const Index size = size_of(operand.dtype);
     std::string flaw;
     // Each download from a GPU is a wait, so it takes many chunks.
-    const Index at_once = rig_->device().info().clock == "device" ? 32 : 1;
+    const Index at_once = buffers_->device().info().clock == "device" ? 32 : 1;
     std::vector<std::byte> window;
     std::span<const std::byte> left;
     data_[home].for_each_chunk([&](Index first, std::span<const std::byte> old) {
       if (left.empty()) {
         window.resize(
-            to_size(std::min(at_once * std::ssize(old), rig_->buffer(home).bytes() - (first * size))));
-        rig_->device().download(window.data(), offset_by(rig_->buffer(home).data(), first * size),
-                                std::ssize(window));
+            to_size(std::min(at_once * std::ssize(old), buffers_->buffer(home).bytes() - (first * size))));
+        buffers_->device().download(window.data(), offset_by(buffers_->buffer(home).data(), first * size),
+                                    std::ssize(window));
         left = window;
       }
       const std::span<const std::byte> now = left.first(old.size());
@@ -213,7 +218,7 @@ class Trial {
                  : " is not finite");
   }
 
-  const Rig* rig_;
+  const OpBuffers* buffers_;
   const Slice* slice_;
   const Storages* storages_;
   Fill fill_;

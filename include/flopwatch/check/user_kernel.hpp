@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/kernel.hpp"
 #include "flopwatch/check/kernel_parameters.hpp"
 #include "flopwatch/check/storage.hpp"
+#include "flopwatch/device/kernel.hpp"
 #include "flopwatch/ops/products.hpp"
 
 namespace flopwatch {

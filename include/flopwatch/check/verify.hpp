@@ -18,8 +18,8 @@ inline Check verify_kernel(const AnyBackend& device, const Op& op, const Kernel&
                            const CheckOptions& options, const Storages& storages = {}) {
   require_oracle(op);
   admit_check(device, op, options);
-  Rig rig(device, op);
-  return check_kernel(rig, kernel, options, storages);
+  OpBuffers buffers(device, op);
+  return check_kernel(buffers, kernel, options, storages);
 }
 
 }  // namespace detail

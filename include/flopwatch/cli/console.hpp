@@ -11,10 +11,10 @@
 #include <utility>
 
 #include "flopwatch/cli/outputs.hpp"
-#include "flopwatch/core/system.hpp"
 #include "flopwatch/report/status_line.hpp"
 #include "flopwatch/report/step_log.hpp"
 #include "flopwatch/report/tables.hpp"
+#include "flopwatch/system/all.hpp"
 
 namespace flopwatch::detail {
 

@@ -13,11 +13,11 @@
 #include <string>
 #include <string_view>
 
+#include "flopwatch/bench/cases.hpp"
 #include "flopwatch/cli/signals.hpp"
 #include "flopwatch/core/error.hpp"
 #include "flopwatch/core/result.hpp"
-#include "flopwatch/core/system/output.hpp"
-#include "flopwatch/run/cases.hpp"
+#include "flopwatch/system/output.hpp"
 
 namespace flopwatch::detail {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/bench/op/options.hpp"
 #include "flopwatch/cli/run_flags.hpp"
 #include "flopwatch/ops/op.hpp"
-#include "flopwatch/run/benchmark_options.hpp"
 
 namespace flopwatch::detail {
 

@@ -17,12 +17,12 @@
 #include "flopwatch/cli/autosave.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
 #include "flopwatch/cli/run_flags.hpp"
-#include "flopwatch/core/system/process.hpp"
 #include "flopwatch/io/google_json.hpp"
 #include "flopwatch/io/trace_json.hpp"
 #include "flopwatch/probes/machine.hpp"
 #include "flopwatch/report/html.hpp"
 #include "flopwatch/report/tables.hpp"
+#include "flopwatch/system/process.hpp"
 
 namespace flopwatch::detail {
 

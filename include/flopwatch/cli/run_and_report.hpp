@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/cases.hpp"
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
-#include "flopwatch/run/cases.hpp"
 
 namespace flopwatch::detail {
 

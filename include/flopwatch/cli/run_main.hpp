@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/bench/sweep/sweep.hpp"
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/cli/energy_options.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
 #include "flopwatch/cli/op_options.hpp"
 #include "flopwatch/cli/parsing.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
-#include "flopwatch/run/sweep.hpp"
 
 namespace flopwatch {
 

@@ -81,7 +81,7 @@ class JointError : public Error {
 };
 
 /// Runs `body`, which must exchange nothing. If it throws Error on any rank, all throw that of the first.
-inline void together(const Ranks& ranks, const std::function<void()>& body) {
+inline void on_every_rank(const Ranks& ranks, const std::function<void()>& body) {
   if (ranks.size() == 1) {
     body();
     return;

@@ -10,8 +10,6 @@
 
 #include "flopwatch/core/error.hpp"
 #include "flopwatch/core/result.hpp"
-#include "flopwatch/core/system/cpu_time.hpp"
-#include "flopwatch/core/system/float_flags.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/harness/loop.hpp"
 #include "flopwatch/harness/options.hpp"
@@ -20,6 +18,8 @@
 #include "flopwatch/harness/sampling.hpp"
 #include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/harness/stopwatch.hpp"
+#include "flopwatch/system/cpu_time.hpp"
+#include "flopwatch/system/float_flags.hpp"
 
 namespace flopwatch {
 

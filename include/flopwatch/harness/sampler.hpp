@@ -12,10 +12,10 @@
 #include <string_view>
 
 #include "flopwatch/core/error.hpp"
-#include "flopwatch/core/system/float_flags.hpp"
 #include "flopwatch/harness/loop.hpp"
 #include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/harness/stopwatch.hpp"
+#include "flopwatch/system/float_flags.hpp"
 
 namespace flopwatch::detail {
 

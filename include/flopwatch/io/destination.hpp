@@ -10,9 +10,9 @@
 #include <system_error>
 
 #include "flopwatch/core/error.hpp"
-#include "flopwatch/core/system/files.hpp"
-#include "flopwatch/core/system/output.hpp"
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/system/files.hpp"
+#include "flopwatch/system/output.hpp"
 
 namespace flopwatch::detail {
 

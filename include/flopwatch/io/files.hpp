@@ -16,10 +16,10 @@
 #include <system_error>
 
 #include "flopwatch/core/error.hpp"
-#include "flopwatch/core/system/files.hpp"
-#include "flopwatch/core/system/output.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/io/destination.hpp"
+#include "flopwatch/system/files.hpp"
+#include "flopwatch/system/output.hpp"
 
 namespace flopwatch::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads what results_json wrote. Fields that it does not know are passed over.
+// Reads what results_json wrote. Fields that it does not know are ignored.
 
 #include <cmath>
 #include <cstddef>

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/kernel.hpp"
+#include "flopwatch/device/kernel.hpp"
 
 namespace flopwatch::detail {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/any_backend.hpp"
 #include "flopwatch/core/result.hpp"
+#include "flopwatch/device/any_backend.hpp"
 #include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/models/arena.hpp"

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/check/choose_kernel.hpp"
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/models/arena.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"
 
 namespace flopwatch::detail {
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/models/link.hpp"
+#include "flopwatch/models/communicator.hpp"
 #include "flopwatch/models/lower.hpp"
 
 namespace flopwatch::detail {
@@ -46,7 +46,7 @@ inline std::vector<Bucket> gradient_buckets(const Program& program, std::size_t 
 /// For a training step whose kernels are chosen. A step that only adds to a total exchanges nothing, and the
 /// one that ends it exchanges that total.
 inline void add_gradient_means(Lowered& lowered, const EpochPart& part, const StateLayout& layout,
-                               Link& link) {
+                               Communicator& communicator) {
   if (!part.updates) return;
   Program& program = lowered.program;
   const Index count = layout.trained_bytes() / size_of(layout.dtype());
@@ -69,12 +69,12 @@ inline void add_gradient_means(Lowered& lowered, const EpochPart& part, const St
   auto next = buckets.begin();
   for (std::size_t i = 0; i < calls.size(); ++i) {
     if (i == update) emit(Transfer::Way::finish_means, 0, count);
-    if (next != buckets.begin() && i < update) link.advance_after(calls[i]);
+    if (next != buckets.begin() && i < update) communicator.advance_after(calls[i]);
     program.calls.push_back(std::move(calls[i]));
     for (; next != buckets.end() && next->after == i; ++next)
       emit(Transfer::Way::begin_mean, next->offset, next->bytes / size_of(layout.dtype()));
   }
-  link.bind(program);
+  communicator.bind(program);
 }
 
 }  // namespace flopwatch::detail

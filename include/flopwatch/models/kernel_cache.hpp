@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/check/choose_kernel.hpp"
 #include "flopwatch/layers/between_ranks.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"
 
 namespace flopwatch::detail {
 
@@ -128,8 +128,8 @@ class KernelCache {
   const Choice& choose(const AnyBackend& device, const Op& op, const Search& search) {
     if (const auto found = choices_.find(op.text()); found != choices_.end()) return *found->second;
     search.throw_if_stopped();
-    Rig rig(device, op);
-    Choice choice = choose_kernel(rig, search);
+    OpBuffers buffers(device, op);
+    Choice choice = choose_kernel(buffers, search);
     if (choice.check && !choice.check->passed) throw FailedKernel(*choice.check, choice.rejected);
     return *(choices_[op.text()] = std::make_shared<const Choice>(std::move(choice)));
   }

@@ -74,10 +74,10 @@ inline Lowered admit_step(const AnyBackend& device, const Network& network, DTyp
 /// All of a model that does not depend on the backend's type or the element type.
 class ModelCore {
  public:
-  /// With a link, a training step takes the mean of its ranks' gradients. It allocates nothing yet.
+  /// With a communicator, a training step takes the mean of its ranks' gradients. It allocates nothing yet.
   ModelCore(const AnyBackend& device, Network network, DType dtype, ModelOptions options,
-            Link* link = nullptr)
-      : link_(link),
+            Communicator* communicator = nullptr)
+      : communicator_(communicator),
         dtype_(dtype),
         options_(std::move(options)),
         learning_rate_(learning_rate_of(options_.optimizer, network.options().learning_rate_factor)) {
@@ -100,8 +100,8 @@ class ModelCore {
     Lowered lowered = admit_step(state_->device(), state_->network(), dtype_, mode, batch, options_,
                                  held_bytes(mode), part);
     Verdicts verdicts = prepare(lowered.program, mode);
-    if (link_ != nullptr && mode == Mode::training)
-      add_gradient_means(lowered, part, state_->layout(), *link_);
+    if (communicator_ != nullptr && mode == Mode::training)
+      add_gradient_means(lowered, part, state_->layout(), *communicator_);
     return {state_, std::move(lowered), std::move(verdicts), options_.seed, rank()};
   }
 
@@ -133,7 +133,7 @@ class ModelCore {
   }
 
   [[nodiscard]] const std::shared_ptr<State>& state() const { return state_; }
-  [[nodiscard]] int rank() const { return link_ != nullptr ? link_->ranks().rank() : 0; }
+  [[nodiscard]] int rank() const { return communicator_ != nullptr ? communicator_->ranks().rank() : 0; }
 
   [[nodiscard]] bool scales_loss() const { return is_scaled(options_.loss_scale, dtype_); }
   [[nodiscard]] double loss_scale() const {
@@ -158,7 +158,7 @@ class ModelCore {
                                   : std::min(state_->bytes(), state_->layout().weight_bytes());
   }
 
-  Link* link_;
+  Communicator* communicator_;
   DType dtype_;
   ModelOptions options_;
   double learning_rate_;

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "flopwatch/backends/any_backend.hpp"
 #include "flopwatch/core/finite.hpp"
 #include "flopwatch/core/host_tensor.hpp"
 #include "flopwatch/core/random.hpp"
+#include "flopwatch/device/any_backend.hpp"
 
 namespace flopwatch::detail {
 

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/core/system.hpp"
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/system/all.hpp"
 
 namespace flopwatch::detail {
 

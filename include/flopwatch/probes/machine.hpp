@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "flopwatch/core/machine.hpp"
-#include "flopwatch/core/system.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/core/version.hpp"
+#include "flopwatch/system/all.hpp"
 
 namespace flopwatch {
 

@@ -18,8 +18,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/any_backend.hpp"
 #include "flopwatch/core/roofline.hpp"
+#include "flopwatch/device/any_backend.hpp"
 #include "flopwatch/harness/options.hpp"
 #include "flopwatch/ops/roof_probes.hpp"
 

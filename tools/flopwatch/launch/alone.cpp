@@ -5,7 +5,7 @@
 
 #include "../launch.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
-#include "flopwatch/core/system/process.hpp"
+#include "flopwatch/system/process.hpp"
 
 namespace flopwatch::command {
 

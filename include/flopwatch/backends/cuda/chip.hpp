@@ -6,8 +6,8 @@
 #include <string>
 
 #include "flopwatch/backends/cuda/error.hpp"
-#include "flopwatch/backends/gpu/chip.hpp"
-#include "flopwatch/core/system/nvml.hpp"
+#include "flopwatch/kernels/gpu/chip.hpp"
+#include "flopwatch/system/nvml.hpp"
 
 namespace flopwatch::detail::cuda {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "flopwatch/backends/gpu/vendor.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::cuda {
 

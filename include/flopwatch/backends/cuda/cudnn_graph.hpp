@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/backends/gpu/vendor.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::cuda {
 

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "flopwatch/backends/cuda/runtime.hpp"
-#include "flopwatch/backends/gpu/kernels/units.hpp"
+#include "flopwatch/kernels/gpu/units.hpp"
 
 namespace flopwatch::detail::cuda {
 

@@ -29,7 +29,7 @@ class NcclExchange final : public Exchange {
         finished_(device_.make_event()),
         group_(RanksParts(ranks).group) {
     ncclUniqueId id{};
-    together(ranks, [&] {
+    on_every_rank(ranks, [&] {
       if (ranks.rank() == 0) done(ncclGetUniqueId(&id), "ncclGetUniqueId");
     });
     group_->broadcast(&id, sizeof id, 0);

@@ -13,7 +13,7 @@
 
 #include "flopwatch/backends/cuda/chip.hpp"
 #include "flopwatch/backends/cuda/context.hpp"
-#include "flopwatch/core/system/nvml.hpp"
+#include "flopwatch/system/nvml.hpp"
 
 namespace flopwatch::detail::cuda {
 

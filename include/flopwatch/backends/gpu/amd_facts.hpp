@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "flopwatch/backends/gpu/chip.hpp"
-#include "flopwatch/core/system/sysfs.hpp"
+#include "flopwatch/kernels/gpu/chip.hpp"
+#include "flopwatch/system/sysfs.hpp"
 
 namespace flopwatch::detail::gpu {
 

@@ -11,11 +11,11 @@
 #include <type_traits>
 #include <utility>
 
-#include "flopwatch/backends/backend.hpp"
-#include "flopwatch/backends/gpu/chip.hpp"
 #include "flopwatch/backends/gpu/hold.hpp"
+#include "flopwatch/device/backend.hpp"
 #include "flopwatch/harness/clock_log.hpp"
 #include "flopwatch/harness/queue_laps.hpp"
+#include "flopwatch/kernels/gpu/chip.hpp"
 
 namespace flopwatch {
 

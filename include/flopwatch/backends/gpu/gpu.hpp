@@ -10,17 +10,17 @@
 #include <type_traits>
 #include <utility>
 
-#include "flopwatch/backends/gpu/attention_kernels.hpp"
-#include "flopwatch/backends/gpu/decoding_kernels.hpp"
 #include "flopwatch/backends/gpu/device.hpp"
-#include "flopwatch/backends/gpu/folded_conv.hpp"
-#include "flopwatch/backends/gpu/int4_kernels.hpp"
-#include "flopwatch/backends/gpu/kernels/digest.hpp"
-#include "flopwatch/backends/gpu/memory_kernels.hpp"
-#include "flopwatch/backends/gpu/product_kernels.hpp"
-#include "flopwatch/backends/gpu/roof_kernels.hpp"
-#include "flopwatch/backends/gpu/row_kernels.hpp"
-#include "flopwatch/backends/gpu/update_kernels.hpp"
+#include "flopwatch/kernels/gpu/attention/launch.hpp"
+#include "flopwatch/kernels/gpu/channelwise/launch.hpp"
+#include "flopwatch/kernels/gpu/decoding/launch.hpp"
+#include "flopwatch/kernels/gpu/digest/device.hpp"
+#include "flopwatch/kernels/gpu/gemm/launch.hpp"
+#include "flopwatch/kernels/gpu/int4/launch.hpp"
+#include "flopwatch/kernels/gpu/library/folded_conv.hpp"
+#include "flopwatch/kernels/gpu/optimizer/launch.hpp"
+#include "flopwatch/kernels/gpu/roofs/launch.hpp"
+#include "flopwatch/kernels/gpu/rowwise/launch.hpp"
 
 namespace flopwatch::detail::gpu {
 

@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "flopwatch/backends/gpu/amd_facts.hpp"
-#include "flopwatch/backends/gpu/vendor.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::hip {
 

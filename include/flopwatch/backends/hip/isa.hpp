@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "flopwatch/backends/gpu/kernels/units.hpp"
 #include "flopwatch/backends/hip/runtime.hpp"
+#include "flopwatch/kernels/gpu/units.hpp"
 
 namespace flopwatch::detail::hip {
 

@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/gpu/vendor.hpp"
-#include "flopwatch/core/system/process.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
+#include "flopwatch/system/process.hpp"
 
 namespace flopwatch::detail::hip {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "flopwatch/backends/gpu/vendor.hpp"
 #include "flopwatch/backends/hip/runtime.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::hip {
 

@@ -2,7 +2,7 @@
 
 #include <hip/hip_runtime_api.h>
 
-#include "flopwatch/backends/gpu/vendor.hpp"
+#include "flopwatch/kernels/gpu/library/library.hpp"
 
 #ifdef FLOPWATCH_WITH_HIPBLASLT
 #include "flopwatch/backends/hip/hipblaslt.hpp"

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <optional>
 
-#include "flopwatch/backends/backend.hpp"
-#include "flopwatch/core/system.hpp"
+#include "flopwatch/device/backend.hpp"
+#include "flopwatch/system/all.hpp"
 
 namespace flopwatch::detail {
 

@@ -7,29 +7,29 @@
 #include <type_traits>
 #include <utility>
 
-#include "flopwatch/backends/cpu/attention.hpp"
-#include "flopwatch/backends/cpu/channelwise.hpp"
-#include "flopwatch/backends/cpu/decoding.hpp"
-#include "flopwatch/backends/cpu/depthwise.hpp"
-#include "flopwatch/backends/cpu/elementwise.hpp"
-#include "flopwatch/backends/cpu/int4/kernels.hpp"
-#include "flopwatch/backends/cpu/loss.hpp"
-#include "flopwatch/backends/cpu/optimizer.hpp"
-#include "flopwatch/backends/cpu/pool.hpp"
-#include "flopwatch/backends/cpu/rearrange.hpp"
-#include "flopwatch/backends/cpu/rowwise.hpp"
-#include "flopwatch/backends/cpu/streamed_matmul.hpp"
-#include "flopwatch/backends/cpu/widening.hpp"
 #include "flopwatch/backends/host/host_device.hpp"
 #include "flopwatch/backends/onednn/conv.hpp"
 #include "flopwatch/backends/onednn/matmul.hpp"
 #include "flopwatch/backends/onednn/pool.hpp"
+#include "flopwatch/kernels/cpu/attention.hpp"
+#include "flopwatch/kernels/cpu/channelwise.hpp"
+#include "flopwatch/kernels/cpu/decoding.hpp"
+#include "flopwatch/kernels/cpu/depthwise.hpp"
+#include "flopwatch/kernels/cpu/elementwise.hpp"
+#include "flopwatch/kernels/cpu/int4/kernels.hpp"
+#include "flopwatch/kernels/cpu/loss.hpp"
+#include "flopwatch/kernels/cpu/optimizer.hpp"
+#include "flopwatch/kernels/cpu/pool.hpp"
+#include "flopwatch/kernels/cpu/rearrange.hpp"
+#include "flopwatch/kernels/cpu/rowwise.hpp"
+#include "flopwatch/kernels/cpu/streamed_matmul.hpp"
+#include "flopwatch/kernels/cpu/widening.hpp"
 #include "flopwatch/ops/catalog.hpp"
 #include "flopwatch/ops/products.hpp"
 
 #if FLOPWATCH_X86
-#include "flopwatch/backends/cpu/gemm/kernels.hpp"
-#include "flopwatch/backends/cpu/winograd/kernels.hpp"
+#include "flopwatch/kernels/cpu/gemm/kernels.hpp"
+#include "flopwatch/kernels/cpu/winograd/kernels.hpp"
 #endif
 
 namespace flopwatch::detail::onednn {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/cpu/epilogue.hpp"
 #include "flopwatch/backends/onednn/primitive.hpp"
+#include "flopwatch/kernels/cpu/epilogue.hpp"
 #include "flopwatch/ops/conv.hpp"
 
 namespace flopwatch::detail::onednn {

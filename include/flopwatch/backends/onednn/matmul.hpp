@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/cpu/epilogue.hpp"
 #include "flopwatch/backends/onednn/primitive.hpp"
+#include "flopwatch/kernels/cpu/epilogue.hpp"
 #include "flopwatch/ops/matmul.hpp"
 
 namespace flopwatch::detail::onednn {

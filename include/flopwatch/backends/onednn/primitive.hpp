@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/host/threads.hpp"
-#include "flopwatch/backends/kernel.hpp"
+#include "flopwatch/device/kernel.hpp"
+#include "flopwatch/kernels/cpu/threads.hpp"
 #include "flopwatch/ops/epilogue.hpp"
 
 #if DNNL_VERSION_MAJOR < 3

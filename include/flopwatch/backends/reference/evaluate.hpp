@@ -2,7 +2,6 @@
 
 #include <type_traits>
 
-#include "flopwatch/backends/host/threads.hpp"
 #include "flopwatch/backends/reference/channelwise.hpp"
 #include "flopwatch/backends/reference/decoding.hpp"
 #include "flopwatch/backends/reference/elementwise.hpp"
@@ -12,6 +11,7 @@
 #include "flopwatch/backends/reference/products.hpp"
 #include "flopwatch/backends/reference/rearrange.hpp"
 #include "flopwatch/backends/reference/rowwise.hpp"
+#include "flopwatch/kernels/cpu/threads.hpp"
 #include "flopwatch/ops/catalog.hpp"
 
 namespace flopwatch::detail::reference {

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "flopwatch/backends/kernel.hpp"
 #include "flopwatch/backends/reference/evaluate.hpp"
 #include "flopwatch/core/host_tensor.hpp"
+#include "flopwatch/device/kernel.hpp"
 
 namespace flopwatch::detail::reference {
 

@@ -16,11 +16,11 @@
 #include "flopwatch/core/error.hpp"
 #include "flopwatch/core/host_tensor.hpp"
 #include "flopwatch/core/shape.hpp"
-#include "flopwatch/core/system.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/io/files.hpp"
 #include "flopwatch/io/safetensors/format.hpp"
 #include "flopwatch/io/safetensors/header.hpp"
+#include "flopwatch/system/all.hpp"
 
 namespace flopwatch::detail::safetensors {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "flopwatch/backends/backend.hpp"
+#include "flopwatch/device/backend.hpp"
 #include "flopwatch/models/footprint.hpp"
 #include "flopwatch/models/llama/lower.hpp"
 #include "flopwatch/ops/products.hpp"

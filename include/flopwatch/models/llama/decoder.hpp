@@ -14,8 +14,8 @@
 
 #include "flopwatch/core/progress.hpp"
 #include "flopwatch/models/bound_program.hpp"
+#include "flopwatch/models/communicator.hpp"
 #include "flopwatch/models/kernel_cache.hpp"
-#include "flopwatch/models/link.hpp"
 #include "flopwatch/models/llama/counts.hpp"
 #include "flopwatch/models/llama/load.hpp"
 
@@ -40,11 +40,11 @@ class Decoder {
   using Report = std::function<void(Stage, Index done, Index total)>;
 
   /// The kernels are chosen and checked first, while the weights do not take up the memory. A share needs a
-  /// link, but exchanges nothing yet.
+  /// communicator, but exchanges nothing yet.
   Decoder(AnyBackend device, const Llama& model, const DecoderSetup& setup, const Search& search,
-          const Report& report, Link* link = nullptr)
+          const Report& report, Communicator* communicator = nullptr)
       : device_(std::move(device)),
-        link_(link),
+        communicator_(communicator),
         setup_(setup),
         vocabulary_(model.vocabulary),
         layout_(model, setup),
@@ -100,7 +100,8 @@ class Decoder {
   /// Those that the last token was picked from.
   [[nodiscard]] HostTensor logits() const {
     if (setup_.part.is(Split::pipeline))
-      link_->exchange().broadcast(address(layout_.logits), layout_.logits.bytes, setup_.part.ranks - 1);
+      communicator_->exchange().broadcast(address(layout_.logits), layout_.logits.bytes,
+                                          setup_.part.ranks - 1);
     return download(device_, address(layout_.logits), accumulator_of(setup_.dtype),
                     {setup_.batch, vocabulary_});
   }
@@ -124,7 +125,7 @@ class Decoder {
       const Verdicts own = kernels.assign(
           device_, *program, search, [&](Index done, Index total) { report(Stage::preparing, done, total); });
       add_verdicts(verdicts_, own);
-      if (link_ != nullptr) link_->bind(*program);
+      if (communicator_ != nullptr) communicator_->bind(*program);
       steps_.emplace_back(*program);
     }
   }
@@ -153,7 +154,7 @@ class Decoder {
   }
 
   AnyBackend device_;
-  Link* link_;
+  Communicator* communicator_;
   DecoderSetup setup_;
   Index vocabulary_;
   LlamaLayout layout_;

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "flopwatch/core/error.hpp"
-#include "flopwatch/core/system/nvml.hpp"
-#include "flopwatch/core/system/sysfs.hpp"
 #include "flopwatch/probes/energy/reading.hpp"
+#include "flopwatch/system/nvml.hpp"
+#include "flopwatch/system/sysfs.hpp"
 
 namespace flopwatch::detail {
 

@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/core/system/files.hpp"
-#include "flopwatch/core/system/shell.hpp"
 #include "flopwatch/probes/energy/reading.hpp"
+#include "flopwatch/system/files.hpp"
+#include "flopwatch/system/shell.hpp"
 
 namespace flopwatch::detail {
 

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "flopwatch/core/error.hpp"
-#include "flopwatch/core/system/sysfs.hpp"
 #include "flopwatch/probes/energy/reading.hpp"
+#include "flopwatch/system/sysfs.hpp"
 
 namespace flopwatch::detail {
 

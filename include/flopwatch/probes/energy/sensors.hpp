@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/core/system/affinity.hpp"
 #include "flopwatch/probes/energy/gauge.hpp"
 #include "flopwatch/probes/energy/gpu_sensors.hpp"
 #include "flopwatch/probes/energy/power_command.hpp"
 #include "flopwatch/probes/energy/rapl.hpp"
+#include "flopwatch/system/affinity.hpp"
 
 namespace flopwatch {
 

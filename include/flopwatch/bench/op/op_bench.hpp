@@ -1,0 +1,208 @@
+#pragma once
+
+// The steps that every benchmark of one op is made of.
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "flopwatch/bench/energy_choice.hpp"
+#include "flopwatch/bench/op/op_demand.hpp"
+#include "flopwatch/bench/op/options.hpp"
+#include "flopwatch/bench/result_header.hpp"
+#include "flopwatch/bench/watched_measure.hpp"
+#include "flopwatch/core/stop_flag.hpp"
+#include "flopwatch/device/counted_backend.hpp"
+#include "flopwatch/harness/measure.hpp"
+#include "flopwatch/probes/device_roofline.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"
+
+namespace flopwatch::detail {
+
+/// The conventional count can give a rate above the device's peak.
+inline void add_skipped_flops_warning(Result& result, const Op& op, const Kernel& kernel) {
+  if (!result.flops || !result.flops_per_second) return;
+  const double needed = roof_flops(op, kernel.flops) / *result.flops;
+  if (needed >= 0.9) return;
+  const bool saved = roof_flops(op, kernel.flops) < roof_flops(op, std::nullopt);
+  result.warnings.push_back(
+      concat(format_percent(1 - needed), " of the FLOPs counted are ",
+             saved ? "saved by the kernel's algorithm" : "taps on padding, which a kernel may skip",
+             "; the rest ran at ", format_si(needed * *result.flops_per_second, "FLOP/s")));
+}
+
+inline Work work_of(const Op& op) {
+  const std::optional<Index> flops = op.flops();
+  return {.flops = flops ? std::optional(static_cast<double>(*flops)) : std::nullopt,
+          .bytes = static_cast<double>(op.bytes())};
+}
+
+inline void set_op_header(Result& result, const Op& op, const DeviceInfo& info,
+                          const BenchmarkOptions& options) {
+  result.cache = enum_name(options.cache);
+  if (options.cache != Cache::hot) result.settings["cache"] = result.cache;
+  if (!options.kernel.empty()) result.settings["kernel"] = options.kernel;
+  set_header(result, op_name(op), precision_name(op.dtype(), math_of(op)), info);
+}
+
+inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) {
+  std::vector<std::string> names;
+  for (const Kernel& kernel : kernels) names.push_back(in_quotes(kernel.name));
+  std::erase_if(kernels, [&](const Kernel& kernel) { return kernel.name.find(part) == std::string::npos; });
+  if (kernels.empty())
+    cannot_run(op.text(), ": no kernel's name contains ", in_quotes(part), "; the kernels are ",
+               join(names, ", "));
+}
+
+class OpBench {
+ public:
+  /// Throws before it allocates, if the op and `rotations` copies for a cold cache do not fit.
+  OpBench(const AnyBackend& device, const Op& op, const BenchmarkOptions& options, Index rotations = 1)
+      : options_(&options),
+        device_(admitted(device, op, rotations)),
+        buffers_(device_.counting(), op),
+        sensor_(chosen_sensor(options.energy, device.info(), false)) {
+    if (SensorParts(sensor_).gauge == nullptr && options.energy.enabled != false)
+      sensor_ = options.measure.sensor;
+    if (!options.measure.once) sensor_.idle_watts(options.measure.stop);  // Before the search heats it.
+    start_ = std::chrono::steady_clock::now();
+  }
+
+  [[nodiscard]] OpBuffers& buffers() { return buffers_; }
+
+  /// Ids then come from `op`, and so do not depend on whether a candidate packs its weights.
+  void identify_as(const Op& op) { identity_ = op_name(op); }
+
+  /// The backend's fastest right kernel. For a profiler it takes the first, and runs none.
+  Choice choose(bool vendor_only) {
+    Search search = this->search();
+    search.narrow = [&](Kernels& kernels) {
+      if (vendor_only && (buffers_.op().flops() || std::ranges::any_of(kernels, &Kernel::vendor))) {
+        const std::string why = kernels.empty() ? "" : kernels.front().fallback;
+        std::erase_if(kernels, [](const Kernel& kernel) { return !kernel.vendor; });
+        if (kernels.empty()) {
+          cannot_run(buffers_.op().text(), ": ",
+                     why.empty() ? "the vendor's library has no kernel for this" : why,
+                     "; choose another baseline");
+        }
+      }
+      if (!options_->kernel.empty()) keep_named(kernels, options_->kernel, buffers_.op());
+    };
+    if (!options_->measure.once) return choose_kernel(buffers_, search);
+    Choice choice;
+    choice.kernel = std::move(affordable_kernels(buffers_, search, choice.warnings).front());
+    mark_fallback(choice, choice.kernel.fallback);
+    return choice;
+  }
+
+  /// Makes the buffers ready for timing any kernel with at most this workspace.
+  void load(Index workspace_bytes) {
+    buffers_.resize_workspace(workspace_bytes);
+    buffers_.load_dense(options_->seed);
+  }
+
+  [[nodiscard]] RotatingKernel bind(const Kernel& kernel) const {
+    return {kernel, buffers_, options_->cache};
+  }
+
+  /// Times the choice, unless it failed its check.
+  Result time(const Choice& choice) {
+    Result result;
+    if (!choice.check || choice.check->passed) {
+      load(choice.kernel.workspace_bytes);
+      blaming_faults_on(buffers_.device(), choice.kernel, buffers_.op(),
+                        [&] { result = measured(choice.kernel); });
+    }
+    finish(result, choice);
+    return result;
+  }
+
+  /// Adds all that does not come from the timing itself.
+  void finish(Result& result, const Choice& choice, const std::string& failure = {}) const {
+    const Op& op = buffers_.op();
+    const Kernel& kernel = choice.kernel;
+    if (!failure.empty() || (choice.check && !choice.check->passed)) {
+      set_rates(result, work_of(op));
+      result.status = Status::failed;
+      result.reason = failure.empty() ? choice.check->message : failure;
+    }
+    result.fill = "dense random";
+    result.implementation = kernel.name;
+    result.fallback = choice.fallback;
+    result.check = choice.check;
+    result.rejected_kernels = choice.rejected;
+    result.peak_memory_bytes =
+        std::max(device_.peak_bytes(), choice.check ? check_bytes(op, search().check, device_.info()) : 0);
+    add_skipped_flops_warning(result, op, kernel);
+    if (result.status == Status::ok) add_roofline(result, kernel);
+    if (options_->measure.once)
+      result.warnings.emplace_back("this was a single call, with no search and no check");
+    if (options_->cache == Cache::cold_weights && std::ranges::none_of(op.operands(), &Operand::weights))
+      result.warnings.emplace_back("the op has no weights, so all of its operands were hot");
+    set_op_header(result, op, buffers_.device().info(), *options_);
+    if (!identity_.empty()) result.id.replace(0, result.name.size(), identity_);
+    result.warnings.insert(result.warnings.end(), choice.warnings.begin(), choice.warnings.end());
+  }
+
+ private:
+  [[nodiscard]] Result measured(const Kernel& chosen) const {
+    RotatingKernel kernel = bind(chosen);
+    AnyBackend device = device_.uncounted();
+    device.synchronize();
+    const double preparation = seconds_since(start_);
+    MeasureOptions measuring = options_->measure;
+    measuring.roofs.reset();
+    measuring.sensor = sensor_;
+    Result result = watched_measure(device, buffers_.op().text(), work_of(buffers_.op()), kernel, measuring);
+    result.preparation_seconds = preparation;
+    return result;
+  }
+
+  [[nodiscard]] Search search() const {
+    Search search{.seconds = options_->measure.max_seconds / 2,
+                  .rounds = 200,
+                  .stop = options_->measure.stop,
+                  .cache = options_->cache};
+    search.check.seed = options_->seed;
+    return search;
+  }
+
+  [[nodiscard]] AnyBackend admitted(const AnyBackend& device, const Op& op, Index rotations) const {
+    validate_options(options_->measure);
+    validate_options(options_->compare);
+    const CheckOptions check = search().check;
+    require_room_to_check(device, op, check);
+    const Index copies = rotations * rotation_bytes(device.info(), op, options_->cache);
+    const Index free = device.free_bytes().value_or(largest_index);
+    if (copies > 0 && copies > free - room_to_check(op, check, device.info())) {
+      cannot_run(op.text(), ": a cold cache needs ", format_bytes(copies), " for copies of the operands; ",
+                 format_bytes(free), " are free. Use a hot one.");
+    }
+    return device;
+  }
+
+  void add_roofline(Result& result, const Kernel& kernel) const {
+    const MeasureOptions& measuring = options_->measure;
+    const bool stopped = is_raised(measuring.stop);
+    if (!measuring.roofs && (!options_->roofline || measuring.once || stopped)) return;
+    const Demand demand = demand_of(buffers_, kernel, options_->cache);
+    if (measuring.roofs) {
+      set_roofline(result, demand, *measuring.roofs);
+    } else {
+      set_roofline(result, demand, device_.uncounted(),
+                   {{arithmetic_of(buffers_.op(), kernel.arithmetic), demand.flops}});
+    }
+  }
+
+  std::chrono::steady_clock::time_point start_;
+  const BenchmarkOptions* options_;
+  CountedBackend device_;
+  OpBuffers buffers_;
+  Sensor sensor_;
+  std::string identity_;
+};
+
+}  // namespace flopwatch::detail

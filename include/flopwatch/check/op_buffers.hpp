@@ -1,0 +1,175 @@
+#pragma once
+
+// Device memory for running one op alone, with a guard zone on both sides of each buffer.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "flopwatch/check/test_data.hpp"
+#include "flopwatch/device/any_backend.hpp"
+
+namespace flopwatch::detail {
+
+class GuardedBuffer {
+ public:
+  static constexpr Index guard_bytes = 1024;
+
+  /// It starts as poison. The guards of an input are NaN, so that reading them shows. Those of anything that
+  /// is written are ordinary numbers, since a kernel that runs past its inputs too would write that very NaN.
+  GuardedBuffer(const AnyBackend& device, Index bytes, Access access = Access::write)
+      : bytes_(bytes), memory_(device.allocate(sum({bytes, 2 * guard_bytes}))) {
+    std::uint64_t random = 1;
+    for (std::size_t i = 0; i < guard_.size(); ++i) {
+      const auto bits = static_cast<std::uint8_t>(split_mix(random));
+      const std::uint8_t ordinary = i % 2 == 0 ? bits : 0x3e;
+      guard_[i] = access == Access::read ? poison : ordinary;
+    }
+    device.fill(data(), poison, bytes);
+    restore_guards(device);
+  }
+
+  [[nodiscard]] void* data() const { return offset_by(memory_.get(), guard_bytes); }
+  [[nodiscard]] Index bytes() const { return bytes_; }
+
+  /// Where a guard was written, if one was.
+  [[nodiscard]] std::optional<std::string_view> damage(const AnyBackend& device) const {
+    for (const Index offset : {Index{0}, guard_bytes + bytes_}) {
+      std::array<std::uint8_t, guard_bytes> guard{};
+      device.download(guard.data(), offset_by(memory_.get(), offset), guard_bytes);
+      if (guard != guard_) return offset == 0 ? "before the start" : "past the end";
+    }
+    return std::nullopt;
+  }
+
+  void restore_guards(const AnyBackend& device) const {
+    device.upload(memory_.get(), guard_.data(), guard_bytes);
+    device.upload(offset_by(data(), bytes_), guard_.data(), guard_bytes);
+  }
+
+ private:
+  Index bytes_;
+  DeviceMemory memory_;
+  std::array<std::uint8_t, guard_bytes> guard_{};
+};
+
+/// Whether outputs share the memory of the inputs that they may replace.
+enum class Placement : std::uint8_t { apart, in_place };
+
+class OpBuffers {
+ public:
+  OpBuffers(AnyBackend device, Op op)
+      : device_(std::move(device)),
+        current_(device_.make_current()),
+        op_(std::move(op)),
+        workspace_(device_, 0) {
+    for (const Operand& operand : op_.operands())
+      buffers_.emplace_back(device_, stored_bytes(operand), operand.access);
+  }
+
+  [[nodiscard]] const AnyBackend& device() const { return device_; }
+  [[nodiscard]] const Op& op() const { return op_; }
+  [[nodiscard]] const GuardedBuffer& buffer(std::size_t position) const { return buffers_[position]; }
+  [[nodiscard]] const GuardedBuffer& workspace() const { return workspace_; }
+
+  /// A model adds a product to its residual in place, and that can be repeated without harm, unless the
+  /// growing sums go into an exponential. Other ops' data would decay to zeros or subnormals.
+  [[nodiscard]] Placement timed_placement() const {
+    const Epilogue* const epilogue = epilogue_of(op_);
+    const bool harmless = epilogue != nullptr && epilogue->activation <= Activation::relu6;
+    return harmless && !apart_ ? Placement::in_place : Placement::apart;
+  }
+
+  /// For a kernel that cannot work in place.
+  void time_apart() { apart_ = true; }
+
+  /// The operand whose buffer holds operand number `position`.
+  [[nodiscard]] std::size_t home(std::size_t position, Placement placement) const {
+    if (placement == Placement::apart) return position;
+    return op_.position(op_.operands()[position].may_replace).value_or(position);
+  }
+
+  /// Invalidates the arguments of earlier bindings.
+  void resize_workspace(Index bytes) {
+    if (bytes == workspace_.bytes()) return;
+    workspace_ = GuardedBuffer(device_, 0);  // The old one goes first.
+    workspace_ = GuardedBuffer(device_, bytes);
+  }
+
+  /// So that a kernel is not blamed for what an earlier one overwrote.
+  void restore_guards() const {
+    for (const GuardedBuffer& buffer : buffers_) buffer.restore_guards(device_);
+    workspace_.restore_guards(device_);
+  }
+
+  void upload(std::size_t position, Index first, std::span<const std::byte> bytes) const {
+    const Index offset = first * size_of(op_.operands()[position].dtype);
+    device_.upload(offset_by(buffers_[position].data(), offset), bytes.data(), std::ssize(bytes));
+  }
+
+  /// A device that can copy repeats the pattern itself, which is far quicker than its bus.
+  void load(std::size_t position, TestData& data) const {
+    const GuardedBuffer& buffer = buffers_[position];
+    Index done = std::ssize(data.pattern());
+    if (done > 0) upload(position, 0, data.pattern());
+    while (done > 0 && done < buffer.bytes() &&
+           device_.copy(offset_by(buffer.data(), done), buffer.data(), std::min(done, buffer.bytes() - done)))
+      done *= 2;
+    if (done < buffer.bytes())
+      data.for_each_chunk([&](Index first, auto bytes) { upload(position, first, bytes); });
+  }
+
+  void load_dense(std::uint64_t seed) const {
+    for (std::size_t i = 0; i < buffers_.size(); ++i) {
+      if (op_.operands()[i].access == Access::write) continue;
+      TestData data(op_, i, Storage(op_.operands()[i]), Fill::timed, seed);
+      load(i, data);
+    }
+  }
+
+ private:
+  AnyBackend device_;
+  std::shared_ptr<void> current_;  ///< For the launches of a user's kernel.
+  Op op_;
+  std::vector<GuardedBuffer> buffers_;
+  GuardedBuffer workspace_;
+  bool apart_ = false;
+};
+
+inline Index packed_bytes(const Kernel& kernel) { return kernel.packing ? kernel.packing->bytes : 0; }
+
+/// A kernel that is ready to run on an op's buffers, with its constant operand packed from what they now
+/// hold.
+class BoundKernel {
+ public:
+  /// The kernel and the buffers must outlive it, and their workspace must be large enough.
+  BoundKernel(const Kernel& kernel, const OpBuffers& buffers, Placement placement)
+      : kernel_(&kernel),
+        arguments_{.operands = &buffers.op().operands(), .workspace = buffers.workspace().data()} {
+    for (std::size_t i = 0; i < arguments_.operands->size(); ++i)
+      arguments_.pointers[i] = buffers.buffer(buffers.home(i, placement)).data();
+    if (!kernel.packing) return;
+    void*& operand = arguments_.pointers[buffers.op().position(kernel.packing->operand).value_or(0)];
+    void* const packed = packed_.emplace(buffers.device(), kernel.packing->bytes).data();
+    kernel.packing->run(std::exchange(operand, packed), packed);
+  }
+
+  void operator()() const { kernel_->run(arguments_); }
+
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  [[nodiscard]] const std::optional<GuardedBuffer>& packed() const { return packed_; }
+
+ private:
+  const Kernel* kernel_;
+  Arguments arguments_;
+  std::optional<GuardedBuffer> packed_;
+};
+
+}  // namespace flopwatch::detail

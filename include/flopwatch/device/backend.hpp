@@ -1,0 +1,68 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flopwatch/core/result.hpp"
+#include "flopwatch/device/kernel.hpp"
+
+namespace flopwatch {
+
+struct DeviceInfo {
+  std::string backend{};
+  std::string device{};
+  std::optional<int> threads{};
+  std::string threading{};
+  std::string clock{};                             ///< "wall" or "device".
+  std::map<std::string, std::string> libraries{};  ///< Name to version.
+  std::vector<std::string> warnings{};             ///< What every result from this device should carry.
+  Settings settings{};
+  std::optional<Index> cache_bytes{};  ///< Of the last level, over all of the device that may be used.
+
+  // For a GPU:
+  std::string architecture{};  ///< "sm_90", "gfx906"
+  std::optional<Index> memory_bytes{};
+  /// From its attributes, at its top clock, by "f32", "tf32", "f16" and "bf16". What is unsure is left out.
+  std::map<std::string, double> peak_flops_per_second{};
+  std::optional<double> peak_bytes_per_second{};
+  double settle_seconds =
+      0;           ///< How long its clock takes to settle under load, which a model's warm-up lasts.
+  int number = 0;  ///< Among the backend's devices.
+  std::vector<DType> emulated{};  ///< The types that it stores, and computes in f32 for lack of instructions.
+  std::string pci_address{};      ///< "0000:01:00.0", by which its power sensor is found.
+};
+
+/// Owns device memory. The address is for the backend's own calls and kernels: the host may not read it.
+using DeviceMemory = std::unique_ptr<void, std::function<void(void*)>>;
+
+/// A device and an in-order queue on it. One thread uses an instance at a time.
+template <class B>
+concept Backend = requires(B& backend, const B& view, const Op& op, Index bytes, void* target,
+                           const void* source, std::uint8_t byte, typename B::Event& event) {
+  { view.info() } -> std::convertible_to<DeviceInfo>;
+  // What can still be allocated, if that is known.
+  { view.free_bytes() } -> std::convertible_to<std::optional<Index>>;
+  // Aligned to at least 64 bytes, with any contents. Throws cannot_run if there is no room.
+  { backend.allocate(bytes) } -> std::same_as<DeviceMemory>;
+  // Enqueued. When upload returns, the host's copy may be reused.
+  backend.fill(target, byte, bytes);
+  backend.upload(target, source, bytes);
+  // These two wait for all work before them.
+  backend.download(target, source, bytes);
+  backend.synchronize();
+  // record enqueues a time stamp, and seconds_between waits for the second one.
+  { backend.make_event() } -> std::same_as<typename B::Event>;
+  backend.record(event);
+  { backend.seconds_between(event, event) } -> std::convertible_to<double>;
+  // supports is quick, and covers fused forms. kernels may be slow; the caller checks, times and picks.
+  { view.supports(op) } -> std::convertible_to<bool>;
+  { backend.kernels(op) } -> std::same_as<Kernels>;
+};
+
+}  // namespace flopwatch

@@ -1,0 +1,66 @@
+#pragma once
+
+// A CPU's kernels for PeakFlops and Stream.
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "flopwatch/device/kernel.hpp"
+#include "flopwatch/kernels/cpu/roofs/loops.hpp"
+#include "flopwatch/kernels/cpu/team.hpp"
+#include "flopwatch/ops/roof_probes.hpp"
+
+namespace flopwatch::detail {
+
+inline Kernels peak_kernels(const PeakFlops& op, int threads, const std::shared_ptr<Team>& team) {
+  Kernels kernels;
+  for (const PeakLoop& loop :
+       op.dtype == DType::u8 ? int8_peak_loops() : peak_loops(op.dtype.value_or(DType::f32))) {
+    const Index turns = divide_up(op.count, threads * loop.flops_per_turn);
+    kernels.push_back(
+        {std::string(loop.name), [=](const Arguments&) { team->run([&](Index) { loop.run(turns); }); }});
+  }
+  return kernels;
+}
+
+/// Several streams in each thread keep more reads in flight, and one suits some prefetchers better.
+inline Kernels stream_kernels(const Stream& op, int threads, const std::shared_ptr<Team>& team) {
+  const StreamLoop loop = op.write ? stream_loops().update : stream_loops().read;
+  Kernels kernels;
+  for (const Index streams : {1, 2, 4}) {
+    const auto run_share = [=](std::byte* x, Index thread) {
+      const Span units = share(op.bytes / Stream::unit_bytes, threads, thread);
+      const Index length = units.size() * Stream::unit_bytes / streams;
+      StreamPlaces places{};
+      for (Index i = 0; i < 4; ++i)
+        places[to_size(i)] = x + (units.begin * Stream::unit_bytes) + (i % streams * length) +
+                             (i / streams * stream_turn_bytes);
+      for (Index pass = 0; pass < op.passes && length > 0; ++pass)
+        loop(places, 4 / streams * stream_turn_bytes, length);
+    };
+    kernels.push_back({concat(streams, " streams"), [=](const Arguments& arguments) {
+                         team->run([&](Index thread) { run_share(arguments.get<std::byte>("x"), thread); });
+                       }});
+  }
+  return kernels;
+}
+
+inline void add_roof_probes(KernelRegistry& registry, int threads) {
+  if (stream_loops().read == nullptr) return;
+  // The kernels share one team, which ends with the last of them.
+  const auto team = [threads, last = std::make_shared<std::weak_ptr<Team>>()] {
+    std::shared_ptr<Team> living = last->lock();
+    if (!living) *last = living = std::make_shared<Team>(threads);
+    return living;
+  };
+  registry.add<PeakFlops>([=](const PeakFlops& op) { return peak_kernels(op, threads, team()); },
+                          [](const PeakFlops& op) {
+                            if (op.dtype == DType::u8) return !int8_peak_loops().empty();
+                            return op.math == Math::ieee &&
+                                   (op.dtype == DType::f32 || op.dtype == DType::f64);
+                          });
+  registry.add<Stream>([=](const Stream& op) { return stream_kernels(op, threads, team()); });
+}
+
+}  // namespace flopwatch::detail

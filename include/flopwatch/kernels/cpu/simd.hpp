@@ -1,0 +1,147 @@
+#pragma once
+
+// Loops over floats that use AVX2 where the CPU has it, whatever flags the program is compiled with.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "flopwatch/kernels/cpu/threads.hpp"
+#include "flopwatch/system/all.hpp"
+
+// On Windows, g++ aligns the stack to 16 bytes and may still spill AVX registers with aligned moves (its bug
+// 54412). So it gets only the loops for the program's own target.
+#if defined(__x86_64__) && defined(__GNUC__) && (defined(__clang__) || !defined(_WIN32))
+#include <xmmintrin.h>
+#define FLOPWATCH_X86 1
+#else
+#define FLOPWATCH_X86 0
+#endif
+
+// Clang cannot vectorize a loop that a sanitizer has instrumented, and would warn of each.
+#if defined(__clang__)
+#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
+#define FLOPWATCH_INSTRUMENTED
+#endif
+#endif
+
+// Promises that the next loop's iterations are independent. An output may still be the very array of an
+// input.
+#if defined(_OPENMP) && !defined(FLOPWATCH_INSTRUMENTED)
+#define FLOPWATCH_SIMD _Pragma("omp simd")
+#else
+#define FLOPWATCH_SIMD
+#endif
+
+// Unrolls the next loop up to `count` times. With a sanitizer's checks in every copy, a tile would take
+// minutes to compile.
+#ifdef FLOPWATCH_INSTRUMENTED
+#define FLOPWATCH_UNROLL_BY(count)
+#else
+#define FLOPWATCH_PRAGMA(text) _Pragma(#text)
+#define FLOPWATCH_UNROLL_BY(count) FLOPWATCH_PRAGMA(GCC unroll count)
+#endif
+
+namespace flopwatch::detail::cpu {
+
+#if FLOPWATCH_X86
+template <class Body>
+[[gnu::target("avx2,fma"), gnu::flatten]] void run_with_avx2(const Body& body) {
+  body();
+}
+#endif
+
+/// Calls `body`, which is compiled twice with all that it calls: for AVX2, and for the program's own target.
+template <class Body>
+void vectorized(const Body& body) {
+#if FLOPWATCH_X86
+  if (has_avx2_fma()) {
+    run_with_avx2(body);
+    return;
+  }
+#endif
+  body();
+}
+
+inline constexpr Index lanes = 8;
+using Lanes [[gnu::vector_size(lanes * sizeof(float))]] = float;
+
+/// How many parts to cut `rows` of `width` elements into. Little work is not worth waking a thread for.
+inline Index part_count(int threads, Index rows, Index width) {
+  constexpr Index least_elements = 8192;
+  return std::clamp<Index>(rows * width / least_elements, 1, std::min(rows, Index{4} * threads));
+}
+
+/// Calls `body(span, part)`, vectorized and in parallel, for each of part_count spans of rows.
+template <class Body>
+void for_rows(int threads, Index rows, Index width, const Body& body) {
+  const Index parts = part_count(threads, rows, width);
+  parallel_for(threads, parts,
+               [&](Index part, Index) { vectorized([&] { body(share(rows, parts, part), part); }); });
+}
+
+/// A piece of this many floats stays in the first-level cache between two loops over it.
+inline constexpr Index chunk_elements = 1024;
+
+/// Calls `body(first, count)` on chunks that cover `elements`.
+template <class Body>
+void for_chunks(int threads, Index elements, const Body& body) {
+  for_rows(threads, divide_up(elements, chunk_elements), chunk_elements, [&](Span chunks, Index) {
+    for (Index first = chunks.begin * chunk_elements; first < chunks.end * chunk_elements;
+         first += chunk_elements) {
+      body(first, std::min(chunk_elements, elements - first));
+    }
+  });
+}
+
+/// Asks for the line that lies `bytes` on, which may be past the end of the array.
+inline void prefetch_ahead(const void* address, std::uintptr_t bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + bytes));
+  asm volatile("");  // Or GCC finds that the function has no effect, and drops its calls.
+}
+
+/// How far ahead of its use a stream of weights is fetched.
+inline constexpr std::uintptr_t stream_ahead_bytes = 2048;
+
+/// `condition ? yes : no` on the bits, since compilers will not vectorize a branch around arithmetic that may
+/// trap.
+inline float select(bool condition, float yes, float no) {
+  const std::uint32_t mask = 0U - static_cast<std::uint32_t>(condition);
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(yes) & mask) |
+                              (std::bit_cast<std::uint32_t>(no) & ~mask));
+}
+
+/// As std::isnan, which -ffast-math makes false. Unlike is_nan, it can be vectorized.
+inline bool has_nan_bits(float value) {
+  return (std::bit_cast<std::int32_t>(value) & 0x7fffffff) > 0x7f800000;
+}
+
+/// e^x within 2 units in the last place. It gives 0 below -87, where subnormals begin, and saturates
+/// above 88.
+inline float exponential(float x) {
+  const float clamped = select(x > 88.0F, 88.0F, select(x >= -87.0F, x, -87.0F));
+  const auto biased = static_cast<std::int32_t>((clamped * 1.442695041F) + 127.5F);
+  const auto n = static_cast<float>(biased - 127);
+  const float r =
+      (clamped - (n * 0.693145752F)) - (n * 1.42860682e-6F);  // ln 2 in two parts; the first is exact
+  float series = (r * (1.0F / 5040)) + (1.0F / 720);
+  series = (series * r) + (1.0F / 120);
+  series = (series * r) + (1.0F / 24);
+  series = (series * r) + (1.0F / 6);
+  series = (((((series * r) + 0.5F) * r) + 1) * r) + 1;
+  const auto power = std::bit_cast<float>(biased << 23);
+  return select(has_nan_bits(x), x, select(x >= -87.0F, series * power, 0.0F));
+}
+
+/// In place. A loop over std::sqrt is not vectorized, because that may set errno.
+inline void square_roots(float* values, Index count) {
+  Index i = 0;
+#if FLOPWATCH_X86
+  for (; i + 4 <= count; i += 4) _mm_storeu_ps(values + i, _mm_sqrt_ps(_mm_loadu_ps(values + i)));
+#endif
+  for (; i < count; ++i) values[i] = std::sqrt(values[i]);
+}
+
+}  // namespace flopwatch::detail::cpu
