@@ -8,24 +8,8 @@
 #include <vector>
 
 #include "flopwatch/io/result_file.hpp"
-#include "flopwatch/report/html/bar_chart.hpp"
-#include "flopwatch/report/html/drawing.hpp"
-#include "flopwatch/report/html/energy.hpp"
-#include "flopwatch/report/html/figure.hpp"
-#include "flopwatch/report/html/generation.hpp"
-#include "flopwatch/report/html/listings.hpp"
-#include "flopwatch/report/html/numbers.hpp"
-#include "flopwatch/report/html/page.hpp"
+#include "flopwatch/report/html/assets.hpp"
 #include "flopwatch/report/html/page_data.hpp"
-#include "flopwatch/report/html/point_chart.hpp"
-#include "flopwatch/report/html/records.hpp"
-#include "flopwatch/report/html/roofline.hpp"
-#include "flopwatch/report/html/scaling.hpp"
-#include "flopwatch/report/html/speedups.hpp"
-#include "flopwatch/report/html/style.hpp"
-#include "flopwatch/report/html/sweeps.hpp"
-#include "flopwatch/report/html/throughput.hpp"
-#include "flopwatch/report/html/timelines.hpp"
 
 namespace flopwatch {
 
@@ -56,12 +40,7 @@ inline constexpr std::string_view body_start = R"html(</head>
 JavaScript. For a table that needs none, run flopwatch with --markdown or --csv.</p></noscript>
 )html";
 
-inline std::string script() {
-  return concat("'use strict';", numbers_script, drawing_script, records_script, bar_chart_script,
-                point_chart_script, figure_script, throughput_script, speedups_script, roofline_script,
-                sweeps_script, scaling_script, timelines_script, generation_script, energy_script,
-                listings_script, page_script);
-}
+inline std::string script() { return concat("'use strict';", join(scripts, "")); }
 
 }  // namespace detail::html
 

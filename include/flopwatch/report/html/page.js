@@ -1,12 +1,5 @@
-#pragma once
+// The page's sections, its filter, and its start.
 
-// The report's script: the page's sections, its filter, and its start.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view page_script = R"js(
 // Each gives charts, of which `first` are shown at once, or else its own content. One that gives nothing is left out.
 const sections = [
   {id: 'throughput', title: 'Throughput', charts: throughputCharts, first: 12},
@@ -123,6 +116,3 @@ function start() {
 }
 
 start();
-)js";
-
-}  // namespace flopwatch::detail::html

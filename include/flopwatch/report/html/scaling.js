@@ -1,12 +1,5 @@
-#pragma once
+// Throughput against the number of ranks.
 
-// The report's script: throughput against the number of ranks.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view scaling_script = R"js(
 const rankCount = result => result.parallel?.ranks?.length || 1;
 
 // One line for each split, from the result of one rank where there is one, and else from the runs' own baseline.
@@ -48,6 +41,3 @@ function scalingCharts(results) {
   return groupBy(rated, result => [keyWithout(result, '=ranks', '=parallel', 'cap', 'label'), result.source.machine.cpu])
       .filter(members => members.some(result => rankCount(result) > 1)).map(scalingChart);
 }
-)js";
-
-}  // namespace flopwatch::detail::html

@@ -1,12 +1,5 @@
-#pragma once
+// Horizontal bars from zero, on one axis.
 
-// The report's script: horizontal bars from zero, on one axis.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view bar_chart_script = R"js(
 // A chart has a `unit` and `rows`, and may have a `legend` and a `reference` value. A row has a `label`, a `value` and
 // a `color`. It may have a `group`, an interval from `low` to `high`, `parts` that add up to its value, a `detail`,
 // `marks`, a `tip`, and a `thickness` in pixels. A `bound` is drawn as an outline.
@@ -103,6 +96,3 @@ function barShapes(row, x, middle, runsOff) {
                       : line(high, middle - 4, high, middle + 4, 'ink');
   return [...shapes, line(low, middle, high, middle, 'ink', {role: 'interval'}), line(low, middle - 4, low, middle + 4, 'ink'), end];
 }
-)js";
-
-}  // namespace flopwatch::detail::html

@@ -1,12 +1,5 @@
-#pragma once
+// The two phases of a language model's generation.
 
-// The report's script: the two phases of a language model's generation.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view generation_script = R"js(
 function generationCharts(results) {
   const runs = results.filter(result => result.speed && result.generation);
   const chartOf = (title, unit, figureOf, notes) => {
@@ -32,6 +25,3 @@ function generationCharts(results) {
     ...chartOf('Decode, tokens/s', tokens, decode, ['The tokens after the first over their time, for the whole batch.']),
     ...chartOf('Time of a whole generation', units.seconds, latency, ['Medians. Shorter is faster.']).map(chart => ({...chart, legend: phases}))];
 }
-)js";
-
-}  // namespace flopwatch::detail::html

@@ -1,12 +1,5 @@
-#pragma once
+// Numbers as text, scales, and lists.
 
-// The report's script: numbers as text, scales, and lists.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view numbers_script = R"js(
 const positive = value => Number.isFinite(value) && value > 0;
 const sum = values => values.reduce((total, value) => total + value, 0);
 const highest = values => values.reduce((most, value) => (value > most ? value : most), -Infinity);
@@ -99,6 +92,3 @@ function logScale(least, most, ticks) {
   return {ticks: (ticks ?? round).filter(tick => tick >= least && tick <= most),
           place: value => (Math.log10(value) - from) / (to - from || 1)};
 }
-)js";
-
-}  // namespace flopwatch::detail::html

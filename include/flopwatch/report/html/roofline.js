@@ -1,12 +1,5 @@
-#pragma once
+// Kernels and models under their device's roofs.
 
-// The report's script: kernels and models under their device's roofs.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view roofline_script = R"js(
 const roofName = roofline => (roofline.bound === 'compute' ? 'compute' : roofline.in_cache ? 'cache' : 'memory');
 const roofShare = roofline => `${percent(roofline.fraction)} of the ${roofName(roofline)} roof`;
 const memoryRoof = ({roofline}) => roofline.memory_bytes_per_second ?? (roofline.in_cache ? undefined : roofline.bytes_per_second);
@@ -119,6 +112,3 @@ function rooflineCharts(results) {
   const told = rooflines.some(chart => chart.key?.length === shared.length);
   return [...rooflines.slice(0, 1), ...(told ? [] : [shares]), ...rooflines.slice(1)];
 }
-)js";
-
-}  // namespace flopwatch::detail::html

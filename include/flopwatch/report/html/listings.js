@@ -1,12 +1,5 @@
-#pragma once
+// The table of results, the warnings and the machines.
 
-// The report's script: the table of results, the warnings and the machines.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view listings_script = R"js(
 function intervalText({median, low, high}) {
   const share = end => (100 * Math.abs(end / median - 1)).toFixed(1);
   return hasInterval({median, low, high}) ? `\u2212${share(low)}% +${share(high)}%` : 'n/a';
@@ -87,6 +80,3 @@ function machinesContent(results) {
   const grid = element('div', {class: 'charts'});
   return machines.length === 0 ? [] : [grid, paged(grid, machines, cardOf, 12, 'machine')];
 }
-)js";
-
-}  // namespace flopwatch::detail::html

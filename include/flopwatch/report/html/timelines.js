@@ -1,12 +1,5 @@
-#pragma once
+// Where the time went, by layer and from sample to sample.
 
-// The report's script: where the time went, by layer and from sample to sample.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view timelines_script = R"js(
 // The passes that a profile has, always in the same order.
 function passesOf(rows) {
   return distinct(['forward', 'backward-data', 'backward-weights', 'backward', 'loss', 'update', ...rows.map(row => row.pass)])
@@ -69,6 +62,3 @@ function sampleCharts(results) {
   const names = tellApart(sampled, ['name']);
   return sampled.map(result => ({half: true, details: () => sampleChart(result, names.of(result) || names.common)}));
 }
-)js";
-
-}  // namespace flopwatch::detail::html

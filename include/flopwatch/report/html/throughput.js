@@ -1,12 +1,5 @@
-#pragma once
+// Throughput by workload and device, and beside published figures.
 
-// The report's script: throughput by workload and device, and beside published figures.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view throughput_script = R"js(
 function intervalNote(rows) {
   const measured = rows.filter(row => !row.bound);
   const known = measured.filter(row => row.high !== undefined).length;
@@ -59,6 +52,3 @@ function publishedCharts(results) {
                      ...sources.map((source, i) => `[${i + 1}] ${source}.`)]}];
   });
 }
-)js";
-
-}  // namespace flopwatch::detail::html

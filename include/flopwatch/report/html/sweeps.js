@@ -1,12 +1,5 @@
-#pragma once
+// Speed against the batch, a size, the threads or a setting.
 
-// The report's script: speed against the batch, a size, the threads or a setting.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view sweeps_script = R"js(
 // Each of `members` has a `result` and its `x`. `told` are the facets that x stands for.
 function sweepCharts(title, axisTitle, members, told) {
   const kept = result => keyWithout(result, ...told);
@@ -84,6 +77,3 @@ function allSweepCharts(results) {
   const lengthOf = chart => highest(chart.series.map(series => series.points.length));
   return [...facetSweeps(timed), ...sizeSweeps(timed)].sort((a, b) => lengthOf(b) - lengthOf(a));
 }
-)js";
-
-}  // namespace flopwatch::detail::html

@@ -1,12 +1,5 @@
-#pragma once
+// One result's speed over another's, for the same work.
 
-// The report's script: one result's speed over another's, for the same work.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view speedups_script = R"js(
 // As unpaired_speedup: the interval spans the worst and the best pairing of the two intervals' ends.
 function speedupOver(baseline, candidate) {
   const [over, under] = candidate.speed.isTime ? [baseline.speed, candidate.speed] : [candidate.speed, baseline.speed];
@@ -94,6 +87,3 @@ function pairedCharts(results) {
 }
 
 const speedupCharts = results => [...precisionCharts(results), ...labelCharts(results), ...pairedCharts(results)];
-)js";
-
-}  // namespace flopwatch::detail::html

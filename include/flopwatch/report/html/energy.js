@@ -1,12 +1,5 @@
-#pragma once
+// Power and energy, and the five charts of the tabular MLP study.
 
-// The report's script: power and energy, and the five charts of the tabular MLP study.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view energy_script = R"js(
 const hasPower = result => result.timed && positive(result.energy?.watts);
 const energyMarks = result => [...result.marks, ...(result.energy.assumed ? ['assumed watts'] : [])];
 
@@ -83,6 +76,3 @@ function studyCharts(results) {
   const runs = results.filter(result => result.timed && positive(result.epochs_per_minute) && positive(result.seconds.mean));
   return groupBy(runs, result => [result.name, result.flops, result.settings.get('rows')]).flatMap(studyChartsOf);
 }
-)js";
-
-}  // namespace flopwatch::detail::html

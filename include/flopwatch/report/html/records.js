@@ -1,12 +1,5 @@
-#pragma once
+// What may be drawn of a result, and how results are told apart.
 
-// The report's script: what may be drawn of a result, and how results are told apart.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view records_script = R"js(
 const data = JSON.parse(document.getElementById('data').textContent);
 
 for (const [number, file] of data.files.entries()) file.title = file.name ?? `file ${number + 1}`;
@@ -149,6 +142,3 @@ function familyOf(result) {
 }
 
 const byFamily = results => groupBy(results, result => [familyOf(result), result.speed.unit.name]);
-)js";
-
-}  // namespace flopwatch::detail::html

@@ -1,12 +1,5 @@
-#pragma once
+// Points and lines on two axes.
 
-// The report's script: points and lines on two axes.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view point_chart_script = R"js(
 // A chart has axes `x` and `y`, each with a `title`, a `scale(tickCount)` and perhaps a `factor` that its ticks are
 // divided by. Each of its `series` has a `color` and `points`, which a `line` may join. A point has `x` and `y`, and may
 // have an interval, a `tip`, a `number` to stand beside it, and a value that it is `countedAs`. `guides` are lines
@@ -110,6 +103,3 @@ function linearAxis(unit, least, most, title) {
   const {factor, name} = unit.scaled(most);
   return {title: joined([title, name]), factor, scale: tickCount => linearScale(least, most, tickCount)};
 }
-)js";
-
-}  // namespace flopwatch::detail::html

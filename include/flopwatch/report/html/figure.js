@@ -1,12 +1,5 @@
-#pragma once
+// A chart with its heading and notes, on the page and as a file.
 
-// The report's script: a chart with its heading and notes, on the page and as a file.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view figure_script = R"js(
 // A chart has a `title` and a function to `draw` it. It may have a line `about` all that it shows, `notes`, and a
 // `limit` on the rows that are shown at first. Of many charts few are seen, so one may leave any of these to a function,
 // `details`.
@@ -81,6 +74,3 @@ function figureOf(chart) {
   };
   return figure;
 }
-)js";
-
-}  // namespace flopwatch::detail::html

@@ -1,12 +1,5 @@
-#pragma once
+// Elements, colours and text, from which charts are made.
 
-// The report's script: elements, colours and text, from which charts are made.
-
-#include <string_view>
-
-namespace flopwatch::detail::html {
-
-inline constexpr std::string_view drawing_script = R"js(
 // Light, then dark. The series stay apart with the common kinds of colour blindness.
 const palette = {
   paper: ['#ffffff', '#191c22'], ink: ['#1c2129', '#e7eaef'], faint: ['#596372', '#a2abb9'],
@@ -126,6 +119,3 @@ class Sheet {
     if (entries.length > 0) this.y += 25;
   }
 }
-)js";
-
-}  // namespace flopwatch::detail::html
