@@ -15,6 +15,7 @@ inline constexpr std::string_view style = R"css(
           --caution: #f2b163; --failed: #ff8a80; }
 }
 * { box-sizing: border-box; }
+/* biome-ignore lint/complexity/noImportantStyles: it must win over any rule that sets display. */
 [hidden], .notes:empty { display: none !important; }
 html { overflow-y: scroll; -webkit-text-size-adjust: 100%; text-size-adjust: 100%; }
 body { max-width: 1000px; margin: 0 auto; padding: 32px 20px 64px; background: var(--page); color: var(--ink);
@@ -41,8 +42,8 @@ figure, .card { padding: 16px 18px; border: 1px solid var(--rule); border-radius
 figure, .card { grid-column: span 2; }
 .half { grid-column: span 1; }
 figcaption { display: grid; grid-template-columns: minmax(0, 1fr) auto; align-items: center; gap: 0 12px; margin-bottom: 12px; }
-figcaption .about { grid-column: span 2; }
 .about, .rest { color: var(--faint); font-size: 13px; }
+figcaption .about { grid-column: span 2; }
 .notes { margin-top: 6px; color: var(--faint); font-size: 12px; }
 .more, .rest { margin-top: 10px; }
 .plot svg { display: block; max-width: 100%; height: auto; }
@@ -205,9 +206,10 @@ function darkRules() {
 
 // Spells out what XML forbids, and the marks that would reverse the figures behind a name.
 function printable(text) {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for.
   return String(text).replace(/[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069\ufffe\uffff\ud800-\udfff]/gu, character => {
     const code = character.charCodeAt(0).toString(16);
-    return code.length <= 2 ? '\\x' + code.padStart(2, '0') : '\\u' + code;
+    return code.length <= 2 ? `\\x${code.padStart(2, '0')}` : `\\u${code}`;
   });
 }
 
@@ -257,7 +259,7 @@ function wrapped(text, width, style = {}, most = 4) {
         if (textWidth(rest.slice(0, middle).join(''), style) <= width) fits = middle; else beyond = middle;
       }
       const space = rest.lastIndexOf(' ', fits);
-      if (lines.length === most - 1) return [...lines, rest.slice(0, Math.max(1, fits - 2)).join('') + '\u2026'];
+      if (lines.length === most - 1) return [...lines, `${rest.slice(0, Math.max(1, fits - 2)).join('')}\u2026`];
       if (space > 0) fits = space;
     }
     lines.push(rest.slice(0, fits).join(''));
@@ -687,7 +689,7 @@ function svgFile(chart) {
   for (const note of notesOf(chart)) sheet.paragraph(note, {size: 11, fill: 'faint'}, 8);
   const svg = svgOf(chart, sheet, 20);
   svg.prepend(shape('style', {}, darkRules()));
-  return new XMLSerializer().serializeToString(svg) + '\n';
+  return `${new XMLSerializer().serializeToString(svg)}\n`;
 }
 
 function download(name, text) {
@@ -721,7 +723,8 @@ function figureOf(chart) {
   figure.plotWidth = () => Math.max(plot.clientWidth, 240);
   figure.redraw = (always, width = figure.plotWidth()) => {
     if (!always && width === drawnWidth) return;
-    const sheet = new Sheet(drawnWidth = width);
+    drawnWidth = width;
+    const sheet = new Sheet(width);
     chart.draw(sheet, chart, shownRows(chart));
     plot.replaceChildren(svgOf(chart, sheet, 0));
     notes.textContent = printable(notesOf(chart).join(' '));
@@ -1445,7 +1448,7 @@ function summaryOf(results) {
   const count = test => results.filter(test).length;
   const troubles = [[count(result => result.status === 'failed'), 'failed'], [count(result => result.status === 'skipped'), 'skipped'],
                     [count(result => result.warnings.length > 0), 'with warnings']].filter(([number]) => number > 0);
-  return [joined([counted(results.length, 'result'), where], ' on ') + '. ',
+  return [`${joined([counted(results.length, 'result'), where], ' on ')}. `,
           troubles.length > 0 && element('a', {href: '#warnings', class: troubles[0][1] === 'failed' ? 'failed' : 'caution'},
               troubles.map(([number, what]) => `${grouping.format(number)} ${what}`).join(', '))].filter(Boolean);
 }
@@ -1456,8 +1459,10 @@ function start() {
                                    'aria-label': 'Filter the results'});
   const show = () => {
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const results = data.results.filter(result => words.every(
-        word => (result.searched ??= `${fullName(result)} ${result.source.title}`.toLowerCase()).includes(word)));
+    const results = data.results.filter(result => words.every(word => {
+      result.searched ??= `${fullName(result)} ${result.source.title}`.toLowerCase();
+      return result.searched.includes(word);
+    }));
     summary.replaceChildren(element('span', {}, words.length > 0 && `Filtered by "${filter.value.trim()}": `, summaryOf(results)));
     showSections(results, nav, main);
   };

@@ -22,9 +22,10 @@ function darkRules() {
 
 // Spells out what XML forbids, and the marks that would reverse the figures behind a name.
 function printable(text) {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for.
   return String(text).replace(/[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069\ufffe\uffff\ud800-\udfff]/gu, character => {
     const code = character.charCodeAt(0).toString(16);
-    return code.length <= 2 ? '\\x' + code.padStart(2, '0') : '\\u' + code;
+    return code.length <= 2 ? `\\x${code.padStart(2, '0')}` : `\\u${code}`;
   });
 }
 
@@ -74,7 +75,7 @@ function wrapped(text, width, style = {}, most = 4) {
         if (textWidth(rest.slice(0, middle).join(''), style) <= width) fits = middle; else beyond = middle;
       }
       const space = rest.lastIndexOf(' ', fits);
-      if (lines.length === most - 1) return [...lines, rest.slice(0, Math.max(1, fits - 2)).join('') + '\u2026'];
+      if (lines.length === most - 1) return [...lines, `${rest.slice(0, Math.max(1, fits - 2)).join('')}\u2026`];
       if (space > 0) fits = space;
     }
     lines.push(rest.slice(0, fits).join(''));

@@ -32,7 +32,7 @@ function svgFile(chart) {
   for (const note of notesOf(chart)) sheet.paragraph(note, {size: 11, fill: 'faint'}, 8);
   const svg = svgOf(chart, sheet, 20);
   svg.prepend(shape('style', {}, darkRules()));
-  return new XMLSerializer().serializeToString(svg) + '\n';
+  return `${new XMLSerializer().serializeToString(svg)}\n`;
 }
 
 function download(name, text) {
@@ -66,7 +66,8 @@ function figureOf(chart) {
   figure.plotWidth = () => Math.max(plot.clientWidth, 240);
   figure.redraw = (always, width = figure.plotWidth()) => {
     if (!always && width === drawnWidth) return;
-    const sheet = new Sheet(drawnWidth = width);
+    drawnWidth = width;
+    const sheet = new Sheet(width);
     chart.draw(sheet, chart, shownRows(chart));
     plot.replaceChildren(svgOf(chart, sheet, 0));
     notes.textContent = printable(notesOf(chart).join(' '));

@@ -74,7 +74,7 @@ function summaryOf(results) {
   const count = test => results.filter(test).length;
   const troubles = [[count(result => result.status === 'failed'), 'failed'], [count(result => result.status === 'skipped'), 'skipped'],
                     [count(result => result.warnings.length > 0), 'with warnings']].filter(([number]) => number > 0);
-  return [joined([counted(results.length, 'result'), where], ' on ') + '. ',
+  return [`${joined([counted(results.length, 'result'), where], ' on ')}. `,
           troubles.length > 0 && element('a', {href: '#warnings', class: troubles[0][1] === 'failed' ? 'failed' : 'caution'},
               troubles.map(([number, what]) => `${grouping.format(number)} ${what}`).join(', '))].filter(Boolean);
 }
@@ -85,8 +85,10 @@ function start() {
                                    'aria-label': 'Filter the results'});
   const show = () => {
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const results = data.results.filter(result => words.every(
-        word => (result.searched ??= `${fullName(result)} ${result.source.title}`.toLowerCase()).includes(word)));
+    const results = data.results.filter(result => words.every(word => {
+      result.searched ??= `${fullName(result)} ${result.source.title}`.toLowerCase();
+      return result.searched.includes(word);
+    }));
     summary.replaceChildren(element('span', {}, words.length > 0 && `Filtered by "${filter.value.trim()}": `, summaryOf(results)));
     showSections(results, nav, main);
   };
