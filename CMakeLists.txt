@@ -14,12 +14,15 @@ set(FLOPWATCH_MIOPEN AUTO CACHE STRING "Use MIOpen: ON, OFF, or AUTO for where i
 set(FLOPWATCH_NCCL AUTO CACHE STRING "Use NCCL: ON, OFF, or AUTO for where it is found")
 set(FLOPWATCH_MPI AUTO CACHE STRING "Use MPI: ON for the command too, OFF, or AUTO for the library and the tests, where it is found")
 set(flopwatch_include_dir "${PROJECT_SOURCE_DIR}/include")
+set(flopwatch_source_dir "${PROJECT_SOURCE_DIR}/src")
+set(flopwatch_builds_itself ${PROJECT_IS_TOP_LEVEL})
 include(cmake/FindDependencies.cmake)
 
 # A project that consumes flopwatch gets the library's targets, for the dependencies that it has, and no more.
 if(NOT PROJECT_IS_TOP_LEVEL)
   flopwatch_find_dependencies()
   include(cmake/LibraryTargets.cmake)
+  include(cmake/CompiledLibrary.cmake)
   flopwatch_report_absent_components()
   return()
 endif()

@@ -53,7 +53,7 @@ block()
   file(WRITE "${folder}/docs_cuda.hpp" "${code}")
 
   add_library(docs_code OBJECT EXCLUDE_FROM_ALL "${folder}/docs.cpp")
-  target_link_libraries(docs_code PRIVATE flopwatch_available flopwatch::catch2 $<TARGET_NAME_IF_EXISTS:flopwatch::mpi>)
+  target_link_libraries(docs_code PRIVATE flopwatch_headers flopwatch::catch2 $<TARGET_NAME_IF_EXISTS:flopwatch::mpi>)
   # A block shows what a call gives, and need not use it.
   target_compile_options(docs_code PRIVATE -fsyntax-only -Wno-unused -Wno-unused-result -Wno-shadow)
   set_target_properties(docs_code PROPERTIES CXX_COMPILER_LAUNCHER "")

@@ -18,7 +18,7 @@ block()
 
   file(CONFIGURE OUTPUT "${folder}/everything.cpp" CONTENT "${everything}")
   add_library(headers_everything OBJECT EXCLUDE_FROM_ALL "${folder}/everything.cpp")
-  target_link_libraries(headers_everything PUBLIC flopwatch_available flopwatch::catch2 $<TARGET_NAME_IF_EXISTS:flopwatch::mpi>)
+  target_link_libraries(headers_everything PUBLIC flopwatch_headers flopwatch::catch2 $<TARGET_NAME_IF_EXISTS:flopwatch::mpi>)
 
   # The object goes to the linker twice, so a definition that lacks `inline` is refused.
   file(CONFIGURE OUTPUT "${folder}/main.cpp" CONTENT "int main() {}\n")

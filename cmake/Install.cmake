@@ -14,9 +14,10 @@ block()
        "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
   configure_file(cmake/flopwatch.pc.in flopwatch.pc @ONLY)
 
-  set(modules EnableCuda EnableHip FindCuda FindDependencies FindGpuLibrary FindHip FindOnednn GpuTargets LibraryTargets)
+  set(modules CompiledLibrary EnableCuda EnableHip FindCuda FindDependencies FindGpuLibrary FindHip FindOnednn GpuTargets LibraryTargets)
   list(TRANSFORM modules REPLACE "(.+)" "cmake/\\1.cmake")
   install(DIRECTORY include/flopwatch TYPE INCLUDE COMPONENT headers)
+  install(DIRECTORY src DESTINATION "${package}" COMPONENT headers)
   install(FILES ${modules} "${PROJECT_BINARY_DIR}/flopwatchConfig.cmake"
                 "${PROJECT_BINARY_DIR}/flopwatchConfigVersion.cmake" DESTINATION "${package}" COMPONENT headers)
   install(FILES "${PROJECT_BINARY_DIR}/flopwatch.pc" DESTINATION "${pkgconfig}" COMPONENT headers)

@@ -37,12 +37,17 @@ if(flopwatch_memory_mib GREATER 15000)
   add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1000000>")
 endif()
 
-# All of the library that this machine can build.
+# Only now, so that it gets the options above.
+include(${CMAKE_CURRENT_LIST_DIR}/CompiledLibrary.cmake)
+
+# All of the library that this machine can build: as headers, and with flopwatch::compiled.
 find_package(Threads REQUIRED)
-add_library(flopwatch_available INTERFACE)
-target_link_libraries(flopwatch_available INTERFACE
+add_library(flopwatch_headers INTERFACE)
+target_link_libraries(flopwatch_headers INTERFACE
   flopwatch::runner flopwatch::reference $<TARGET_NAME_IF_EXISTS:flopwatch::onednn> Threads::Threads)
-target_compile_definitions(flopwatch_available INTERFACE FLOPWATCH_HAVE_ONEDNN=$<TARGET_EXISTS:flopwatch::onednn>)
+target_compile_definitions(flopwatch_headers INTERFACE FLOPWATCH_HAVE_ONEDNN=$<TARGET_EXISTS:flopwatch::onednn>)
+add_library(flopwatch_available INTERFACE)
+target_link_libraries(flopwatch_available INTERFACE flopwatch_headers flopwatch::compiled)
 
 set(flopwatch_gpu_definitions
   FLOPWATCH_HAVE_CUDA=$<TARGET_EXISTS:flopwatch::cuda> FLOPWATCH_HAVE_HIP=$<TARGET_EXISTS:flopwatch::hip>)

@@ -1,14 +1,16 @@
 # What a Catch2 program links. Catch2 2.13 may come without a compiled main function.
-add_library(flopwatch_catch_program INTERFACE)
-target_link_libraries(flopwatch_catch_program INTERFACE flopwatch_available flopwatch::catch2)
+add_library(flopwatch_catch_main INTERFACE)
+target_link_libraries(flopwatch_catch_main INTERFACE flopwatch::catch2)
 if(TARGET Catch2::Catch2WithMain)
-  target_link_libraries(flopwatch_catch_program INTERFACE Catch2::Catch2WithMain)
+  target_link_libraries(flopwatch_catch_main INTERFACE Catch2::Catch2WithMain)
 else()
   file(CONFIGURE OUTPUT catch_main.cpp CONTENT "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n")
   add_library(catch_main STATIC "${CMAKE_CURRENT_BINARY_DIR}/catch_main.cpp")
   target_link_libraries(catch_main PRIVATE Catch2::Catch2)
-  target_link_libraries(flopwatch_catch_program INTERFACE catch_main)
+  target_link_libraries(flopwatch_catch_main INTERFACE catch_main)
 endif()
+add_library(flopwatch_catch_program INTERFACE)
+target_link_libraries(flopwatch_catch_program INTERFACE flopwatch_available flopwatch_catch_main)
 
 # flopwatch_add_catch_test(<name> <program> <argument>...). A run in which nothing was asserted had nothing to run on,
 # and is reported as skipped. Where Catch2 has SKIP, a test case that neither asserts nor skips fails.
@@ -116,6 +118,10 @@ foreach(source IN LISTS standalone)
   flopwatch_add_test_program(standalone_${name} ${source})
   flopwatch_add_catch_test(standalone/${name} standalone_${name})
 endforeach()
+
+if(TARGET standalone_onednn_step)
+  target_link_options(standalone_onednn_step PRIVATE LINKER:--wrap=dnnl_primitive_execute,--wrap=dnnl_sgemm)
+endif()
 
 # It is skipped where there is no Chromium. Without Python, it is left out, unless a browser is required.
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)

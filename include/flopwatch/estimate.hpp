@@ -1,7 +1,7 @@
 #pragma once
 
 // Upper bounds on a model's throughput, and its memory, on devices that you need not have:
-// flopwatch::estimate. Needs Eigen and nlohmann/json.
+// flopwatch::estimate. Needs nlohmann/json.
 
 #include "flopwatch/estimate/device_files.hpp"  // IWYU pragma: export
 #include "flopwatch/estimate/estimate.hpp"      // IWYU pragma: export

@@ -1,6 +1,6 @@
 #pragma once
 
-// Layers, networks, Model and Layer, and the built-in networks. Needs Eigen, for the checks.
+// Layers, networks, Model and Layer, and the built-in networks. It needs only the standard library.
 
 #include "flopwatch/layers/attention.hpp"
 #include "flopwatch/layers/batch_norm.hpp"

@@ -2,4 +2,4 @@
 
 // The op descriptions, and flopwatch::parse_op. Needs only the standard library.
 
-#include "flopwatch/ops/catalog.hpp"
+#include "flopwatch/ops/parse.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-// The named sets of benchmarks: flopwatch::Suite. Needs Eigen and nlohmann/json.
+// The named sets of benchmarks: flopwatch::Suite. Needs nlohmann/json.
 
 #include "flopwatch/bench/suite/suite.hpp"  // IWYU pragma: export
 #include "flopwatch/report/tables.hpp"      // IWYU pragma: export

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/backends/reference/activation.hpp"
 #include "flopwatch/kernels/cpu/simd.hpp"
+#include "flopwatch/ops/common/activation.hpp"
 #include "support/run_op.hpp"
 
 namespace flopwatch::test::numerics {
@@ -54,7 +54,7 @@ TEST_CASE("smooth activations are accurate at every magnitude") {
     const double floor = activation == Activation::gelu ? 1 : 1e-29;
     const auto inspect = [&](const NamedValues& got) {
       for (std::size_t i = 0; i < x.size(); ++i) {
-        const double exact = detail::reference::activate(activation, x[i]);
+        const double exact = detail::activate(activation, x[i]);
         if (std::fabs(got.at("y")[i] - exact) <= 1e-6 * (std::fabs(exact) + floor)) continue;
         FAIL("at " << x[i] << " it gives " << got.at("y")[i] << ", not " << exact);
       }
@@ -68,7 +68,7 @@ TEST_CASE("derivatives that start from the input are accurate at every magnitude
   for (const Activation activation : {Activation::gelu, Activation::silu}) {
     const auto inspect = [&](const NamedValues& got) {
       for (std::size_t i = 0; i < x.size(); ++i) {
-        const double exact = detail::reference::derivative(activation, x[i]);
+        const double exact = detail::derivative(activation, x[i]);
         if (std::fabs(got.at("dx")[i] - exact) <= 2e-6) continue;
         FAIL("at " << x[i] << " it gives " << got.at("dx")[i] << ", not " << exact);
       }

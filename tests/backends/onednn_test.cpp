@@ -1,4 +1,5 @@
 #include "flopwatch/backends/onednn.hpp"
+#include "flopwatch/system/cpu.hpp"
 
 #include <atomic>
 #include <exception>
@@ -36,7 +37,7 @@ TEST_CASE("oneDNN records its version and threads, and refuses a silly count") {
 }
 
 TEST_CASE("vendor_only leaves out our products and nothing else") {
-  Onednn device({.vendor_only = true});
+  const Onednn device({.vendor_only = true});
   const Kernels products = device.kernels(parse_op("matmul 8x8x8"));
   CHECK(!products.empty());
   for (const Kernel& kernel : products) CHECK_THAT(kernel.name, StartsWith("onednn"));

@@ -7,6 +7,7 @@
 #include <functional>
 #include <string>
 
+#include "flopwatch/backends/host.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"

@@ -1,13 +1,15 @@
 #include "emulator/backend.hpp"
 
 #include "emulator/isa.hpp"
-#include "flopwatch/backends/gpu/gpu.hpp"
+#include "flopwatch/backends/gpu/gpu_impl.hpp"
+#include "flopwatch/device/provider_impl.hpp"
 
 namespace flopwatch::test::emulator {
 
-Device make_gpu(const Device::Options& options, const MakeVendors& make_vendors) {
-  return gpu::Gpu<Target>(options,
-                          make_vendors);  // NOLINT(cppcoreguidelines-slicing): all state is in the base
+Gpu make_gpu(const Device::Options& options, const MakeVendors& make_vendors) {
+  return {options, make_vendors};
 }
 
 }  // namespace flopwatch::test::emulator
+
+FLOPWATCH_COMPILE_PROVIDER(flopwatch::detail::gpu::Provider<flopwatch::test::emulator::Target>);

@@ -5,18 +5,21 @@
 #include <functional>
 
 #include "emulator/runtime.hpp"
-#include "flopwatch/backends/gpu/device.hpp"
+#include "flopwatch/backends/gpu/gpu.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::test::emulator {
 
-using Device = detail::gpu::Device<Runtime>;
-using MakeVendors = std::function<detail::gpu::Vendors(const Runtime::Stream&)>;
+struct Target;
 
-Device make_gpu(const Device::Options& options, const MakeVendors& make_vendors);
+using Device = detail::gpu::Device<Runtime>;
+using Gpu = detail::gpu::Gpu<Runtime, Target>;
+using MakeVendors = Gpu::MakeVendors;
+
+Gpu make_gpu(const Device::Options& options, const MakeVendors& make_vendors);
 
 /// With our own kernels alone.
-inline Device make_gpu(int device, bool graphs = true) {
+inline Gpu make_gpu(int device, bool graphs = true) {
   return make_gpu({.device = device, .graphs = graphs, .vendor = false}, {});
 }
 

@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "emulator/grid.hpp"
+#include "flopwatch/core/device_kind.hpp"
 #include "flopwatch/kernels/gpu/chip.hpp"
 
 namespace flopwatch::test::emulator {
@@ -54,6 +55,7 @@ struct Runtime {
   using Graph = struct GraphState*;
 
   static constexpr std::string_view name = "emulator";
+  static constexpr DeviceKind kind = DeviceKind::other;
 
   static int device_count() { return static_cast<int>(models.size()); }
   static int current_device();

@@ -8,8 +8,10 @@
 
 #include "emulator/backend.hpp"
 #include "flopwatch/backends/gpu/amd_facts.hpp"
+#include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/benchmark.hpp"
 #include "flopwatch/kernels/gpu/op_cost.hpp"
+#include "flopwatch/probes/roofs.hpp"
 #include "models/fixtures.hpp"
 #include "support/random_ops.hpp"
 #include "support/refusal.hpp"
@@ -20,6 +22,7 @@ namespace flopwatch::test::gpu_device_test {
 using namespace fixtures;
 using emulator::controls;
 using emulator::Device;
+using emulator::Gpu;
 using emulator::make_gpu;
 using emulator::Runtime;
 
@@ -47,7 +50,7 @@ TEST_CASE("a device that is not there is refused") {
 }
 
 TEST_CASE("device 1 is measured while device 0 is current, which it is afterwards") {
-  Device device = make_gpu(1);
+  Gpu device = make_gpu(1);
   CHECK(measure(device, "own", [&] { enqueue_nap(device, 10); }, brief).status == Status::ok);
   const Check check = verify<float>(device, Activate{.count = 3}, [&](const float* x, float* y) {
     Runtime::launch(device.stream(), [=] { std::copy_n(x, 3, y); });
@@ -71,7 +74,7 @@ TEST_CASE("a stream of the user's is used, and left alive") {
 }
 
 TEST_CASE("what does not fit is refused before it is allocated") {
-  const Device device = make_gpu(0);
+  const Gpu device = make_gpu(0);
   const Index free = device.free_bytes().value();
   CHECK_THAT(refusal([&] { return device.allocate(free + 1); }, ErrorKind::cannot_run),
              ContainsSubstring("do not fit"));
@@ -81,7 +84,7 @@ TEST_CASE("what does not fit is refused before it is allocated") {
 }
 
 TEST_CASE("an address that vectors cannot load from is refused") {
-  const Device device = make_gpu(0);
+  const Gpu device = make_gpu(0);
   Tensor<float> x(device, {9});
   const Op op(Activate{.count = 8});
   CHECK_THAT(refusal([&] { device.kernels(op).front().run({&op.operands(), {x.data(), x.data() + 1}}); }),
@@ -91,8 +94,8 @@ TEST_CASE("an address that vectors cannot load from is refused") {
 TEST_CASE("a step is one graph, which gives what its launches give, and waits for nothing") {
   std::vector<Numbers> weights;
   for (const bool graphs : {true, false}) {
-    Device device = make_gpu(0, graphs);
-    Model<Device, float> model(device, small_resnet(), {.optimizer = {.kind = OptimizerKind::adam}});
+    Gpu device = make_gpu(0, graphs);
+    Model<Gpu, float> model(device, small_resnet(), {.optimizer = {.kind = OptimizerKind::adam}});
     Plan plan = model.plan(Mode::training, 2);
     const emulator::Controls before = controls();
     plan.run();
@@ -106,7 +109,7 @@ TEST_CASE("a step is one graph, which gives what its launches give, and waits fo
 }
 
 TEST_CASE("each optimizer is one launch") {
-  const Device device = make_gpu(0);
+  const Gpu device = make_gpu(0);
   for (const char* const text : {"sgd count=5000 momentum=0.9", "adam count=5000"}) {
     const detail::OpBuffers buffers(device, parse_op(text));
     const Kernel kernel = device.kernels(buffers.op()).front();
@@ -118,7 +121,7 @@ TEST_CASE("each optimizer is one launch") {
 
 TEST_CASE("a step that cannot be captured runs kernel by kernel, and says so") {
   Device device({.device = 0});
-  const Device whole = make_gpu({.stream = device.stream(), .vendor = false}, {});
+  const Gpu whole = make_gpu({.stream = device.stream(), .vendor = false}, {});
   device.registry().add_any(
       [&](const Op& op) {
         Kernels kernels = whole.kernels(op);
@@ -248,7 +251,7 @@ TEST_CASE("a slow clock is recorded and flagged, and no sample is discarded") {
 
   detail::ClockLog log;
   for (const double hertz : {1e9, 1e9, 0.97e9, 0.95e9, 0.9e9, 0.9e9}) log.add(0, ClockReading{hertz, 1e9});
-  std::vector<std::string> warnings;
+  Warnings warnings;
   log.add_warning_to(warnings);
   CHECK_THAT(warnings.at(0), ContainsSubstring("dropped from 1.00 GHz to 900 MHz"));
 }
@@ -300,7 +303,7 @@ TEST_CASE("a roof for 16 bits or TF32 comes from matrix units, or is absent") {
 }
 
 TEST_CASE("the probe of bandwidth stays within its bytes, and leaves them as they were") {
-  const Device device = make_gpu(1);
+  const Gpu device = make_gpu(1);
   const std::vector<std::uint8_t> bytes(5 * Stream::unit_bytes, 0x3c);
   Tensor<std::uint8_t> x(device, {std::ssize(bytes)}, bytes);
   const Op op(Stream{x.count(), 3, true});

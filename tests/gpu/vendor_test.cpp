@@ -37,7 +37,7 @@ void compute(Description op, DType output, bool relu, const VendorCall& call) {
   const Op plain(op);
   std::vector<float> bias(detail::to_size(plain.operands().back().shape.back()));
   if (call.bias != nullptr) detail::convert(call.bias, output, bias.data(), DType::f32, std::ssize(bias));
-  const Kernel kernel = detail::reference::make_kernel(plain);
+  const Kernel kernel = Reference().kernels(plain).front();
   std::vector<std::byte> workspace(detail::to_size(kernel.workspace_bytes));
   Arguments arguments{.operands = &plain.operands(), .workspace = workspace.data()};
   std::size_t next = 0;
@@ -83,7 +83,7 @@ detail::gpu::VendorLibrary<Description> mock(const char* name, const Runtime::St
           }};
 }
 
-emulator::Device with_mocks(Flaw flaw, bool vendor_only = false) {
+emulator::Gpu with_mocks(Flaw flaw, bool vendor_only = false) {
   return emulator::make_gpu({.device = 1, .vendor_only = vendor_only}, [=](const Runtime::Stream& stream) {
     return detail::gpu::Vendors{{mock<Matmul>("blas", &stream, flaw)}, mock<Conv>("dnn", &stream, flaw)};
   });
@@ -93,7 +93,7 @@ const BenchmarkOptions brief{
     .measure = {.max_seconds = 0.01}, .roofline = false, .compare = {.max_seconds = 0.02}};
 
 TEST_CASE("our kernels finish whatever a library leaves of an op") {
-  const emulator::Device device = with_mocks(Flaw::none, true);
+  const emulator::Gpu device = with_mocks(Flaw::none, true);
   RandomOps random(4);
   for (int round = 0; round < 12; ++round) {
     const DType dtype = std::array{DType::f32, DType::f16, DType::bf16}.at(detail::to_size(round % 3));
@@ -110,7 +110,7 @@ TEST_CASE("our kernels finish whatever a library leaves of an op") {
 }
 
 TEST_CASE("a convolution of few channels is right with its pixels folded") {
-  const emulator::Device device = with_mocks(Flaw::none, true);
+  const emulator::Gpu device = with_mocks(Flaw::none, true);
   for (const char* const problem : {"mb2ic3ih13oc8kh7sh2ph3", "mb2ic1ih6iw9oc5kh3kw2ph1pw0",
                                     "ic2ih11oc3oh3kh2sh3ph0", "ic3ih12oc4kh5sh4ph2"}) {
     for (const char* const pass : {" bias activation=relu constant_weights weights_dtype=f32 dtype=f16",
@@ -124,7 +124,7 @@ TEST_CASE("a convolution of few channels is right with its pixels folded") {
 }
 
 TEST_CASE("a data gradient of one pixel with ReLU's derivative is right as a forward pass") {
-  const emulator::Device device = with_mocks(Flaw::none, true);
+  const emulator::Gpu device = with_mocks(Flaw::none, true);
   for (const char* const form : {"residual weights_dtype=f32 dtype=f16", "constant_weights"}) {
     const Op op = parse_op(detail::concat("conv mb2ic20ih3oc8kh1 pass=backward-data derivative=relu ", form));
     CHECK_THAT(device.kernels(op).back().name, EndsWith("transposed"));
@@ -133,7 +133,7 @@ TEST_CASE("a data gradient of one pixel with ReLU's derivative is right as a for
 }
 
 TEST_CASE("a convolution of one pixel goes to both libraries") {
-  const emulator::Device device = with_mocks(Flaw::none, true);
+  const emulator::Gpu device = with_mocks(Flaw::none, true);
   for (const char* const pass :
        {" bias residual activation=relu", " pass=backward-data derivative=relu", " pass=backward-weights"}) {
     const Op op = parse_op(detail::concat("conv mb2ic8ih3oc5kh1 dtype=f16 weights_dtype=f32", pass));
@@ -143,7 +143,7 @@ TEST_CASE("a convolution of one pixel goes to both libraries") {
 }
 
 TEST_CASE("a library multiplies dequantised weights, and is not needed for them") {
-  const emulator::Device device = with_mocks(Flaw::none, true);
+  const emulator::Gpu device = with_mocks(Flaw::none, true);
   for (const char* const text :
        {"int4-matmul 33x16x64 group=32 residual dtype=f16", "int4-matmul 33x16x128"}) {
     CHECK(device.kernels(parse_op(text)).front().name == "blas 0, dequantised");
@@ -153,7 +153,7 @@ TEST_CASE("a library multiplies dequantised weights, and is not needed for them"
 }
 
 TEST_CASE("rounding before the epilogue is allowed only to a kernel that declares it") {
-  const emulator::Device device = with_mocks(Flaw::none, true);
+  const emulator::Gpu device = with_mocks(Flaw::none, true);
   const Op op = parse_op("matmul 30x32x40 bias dtype=f16");
   Kernel kernel = device.kernels(op).front();
   detail::OpBuffers buffers(device, op);
@@ -182,7 +182,7 @@ TEST_CASE("where the vendor cannot serve, our kernel does, and the result says s
   CHECK(model.rejected_kernels.empty() == (flaw != Flaw::wrong));
 
   SECTION("but not in a comparison with the vendor") {
-    const emulator::Device device = with_mocks(flaw);
+    const emulator::Gpu device = with_mocks(flaw);
     const Kernel own = device.kernels(Op(op)).back();
     const Op whole(op);
     const auto run = [&](float* a, float* b, float* c) { own.run({&whole.operands(), {a, b, c}}); };
@@ -211,7 +211,7 @@ TEST_CASE("a result is no fallback where the vendor serves, or is switched off")
 }
 
 TEST_CASE("a library's product is a probe of the matrix units' roof") {
-  const emulator::Device device = emulator::make_gpu({.device = 0}, [](const Runtime::Stream& stream) {
+  const emulator::Gpu device = emulator::make_gpu({.device = 0}, [](const Runtime::Stream& stream) {
     return detail::gpu::Vendors{{mock<Matmul>("blas", &stream, Flaw::none)}};
   });
   const Op op(PeakFlops{Index{1} << 26, DType::f16});

@@ -28,7 +28,7 @@ double coverage(const NoiseModel& model, std::size_t count) {
 }
 
 std::string warnings_of(const std::vector<double>& samples) {
-  std::vector<std::string> warnings;
+  Warnings warnings;
   detail::add_timing_warnings(warnings, summarize(samples));
   return detail::join(warnings, "\n");
 }

@@ -146,11 +146,14 @@ TEST_CASE("a result file gives the bandwidth of reads beside that of reads with 
 
 TEST_CASE("the roof of a kernel that multiplies in another type is not that of its operands") {
   Result result = measured("f16", "flopwatch fma, few rows", 30e12);
+  result.arithmetic = "f32";
   CHECK(device_from({result}).f32_flops_per_second == 30e12);
   CHECK_FALSE(device_from({result}).f16_flops_per_second);
   result.emulated = true;
   CHECK(device_from({result}).f16_flops_per_second == 30e12);
-  const DeviceSpec cpu = device_from({measured("f32", "flopwatch int4:avx2", 4e11)});
+  Result integers = measured("f32", "flopwatch int4:avx2", 4e11);
+  integers.arithmetic = "int8";
+  const DeviceSpec cpu = device_from({integers});
   CHECK(cpu.int8_ops_per_second == 4e11);
   CHECK_FALSE(cpu.f32_flops_per_second);
 }

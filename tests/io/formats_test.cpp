@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/io/json_writer.hpp"
 #include "flopwatch/results.hpp"
 #include "io/full_result.hpp"
 #include "support/catch.hpp"

@@ -67,13 +67,13 @@ inline Result full_result(const std::string& name = "n") {
                 .peak_memory_bytes = 9'007'199'254'740'993,
                 .check = Check{true, 0.25, 12, "m"},
                 .roofline = Roofline{17, 18, 0.75, Bound::memory, true, 20, 21, 41, 42},
-                .versus = Versus{"base", Verdict::slower, {0.9, 0.8, 0.95}},
+                .versus = Versus{"base", Verdict::slower, {0.9, 0.8, 0.95}, false},
                 .parameters = 13,
                 .losses = {1.5},
                 .skipped_steps = 24,
                 .loss_scale = 25,
                 .epochs_per_minute = 26,
-                .profile = {{"l", "forward", "o", "i", 15, 16, 0.5}},
+                .profile = {{"l", "forward", "o", "i", 15, 16, 0.5, "m"}},
                 .tokens = {{27, 28}, {29, 30}},
                 .prefill_tokens_per_second = 31,
                 .decode_tokens_per_second = 32};
@@ -97,6 +97,8 @@ inline Result full_result(const std::string& name = "n") {
   result.probe_memory_bytes = 99;
   result.gpu_launches = 100;
   result.gpu_bytes = 101;
+  result.arithmetic = "tf32";
+  result.warnings.add(WarningCode::drift, "drifted");
   result.busy = {76, 77, 78, 79, 80};
   return result;
 }

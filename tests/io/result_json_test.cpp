@@ -78,7 +78,7 @@ TEST_CASE("each field of a result is written under its name, with all of its dig
     "check": {"passed": true, "error": 0.5, "elements": 11, "message": null},
     "cache": null, "fill": null, "flush_to_zero": false, "fallback": false, "emulated": false,
     "upper_bound": false,
-    "warnings": ["w"], "parameters": 12, "loop_seconds": 13, "losses": [14, 15],
+    "warnings": ["w"], "warning_codes": ["other"], "parameters": 12, "loop_seconds": 13, "losses": [14, 15],
     "profile": [{"layer": "l", "pass": "forward", "op": "add count=1", "implementation": "k",
                  "flops": null, "bytes": 16, "seconds": 17}]})"));
 }

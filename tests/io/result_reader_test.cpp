@@ -1,4 +1,5 @@
 #include "flopwatch/io/result_reader.hpp"
+#include "flopwatch/io/json_writer.hpp"
 
 #include <cmath>
 #include <cstdint>

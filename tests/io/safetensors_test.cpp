@@ -1,4 +1,5 @@
 #include "flopwatch/io/safetensors.hpp"
+#include "flopwatch/io/safetensors/reader.hpp"
 
 #include <cstddef>
 #include <cstdint>

@@ -1,6 +1,8 @@
 // Bytes become text in one place, for whole files and for logs.
 
 #include "flopwatch/io/text_file.hpp"
+#include "flopwatch/replay/readers/line_reader.hpp"
+#include "flopwatch/replay/readers/source_reader.hpp"
 
 #include <cstddef>
 #include <istream>

@@ -1,6 +1,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/io/json_writer.hpp"
 #include "flopwatch/io/trace_json.hpp"
 #include "support/refusal.hpp"
 

@@ -11,7 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/ranks/merged_result.hpp"
+#include "flopwatch/bench/ranks/topology.hpp"
 #include "flopwatch/benchmark.hpp"
+#include "flopwatch/core/agreement.hpp"
 #include "models/fixtures.hpp"
 #include "mpi/world.hpp"
 #include "run/careless.hpp"

@@ -23,9 +23,9 @@ inline Ranks world() {
 }
 
 /// An emulated GPU at a place of its own. Ranks that name the same place share its memory and its sensor.
-class PlacedGpu : public emulator::Device {
+class PlacedGpu : public emulator::Gpu {
  public:
-  explicit PlacedGpu(int place) : emulator::Device(emulator::make_gpu(0)) {
+  explicit PlacedGpu(int place) : emulator::Gpu(emulator::make_gpu(0)) {
     own_info().pci_address = detail::concat(place);
   }
 };

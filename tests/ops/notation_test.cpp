@@ -86,7 +86,7 @@ TEST_CASE("every op is read back from its text") {
       check_round_trip(op);
     }
   }
-  CHECK(kinds.size() == detail::op_kinds().size());
+  CHECK(kinds.size() == detail::parsers_of<detail::BuiltInOps>().size());
 }
 
 TEST_CASE("a convolution whose windows all lie in the padding is read back") {

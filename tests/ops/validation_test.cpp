@@ -40,7 +40,7 @@ TEST_CASE("an op refuses a size of zero or less, and names it") {
 }
 
 TEST_CASE("no op is valid without its sizes") {
-  detail::for_each_op_type([]<class D>(const D& description) {
+  detail::BuiltInOps::for_each([]<class D>(const D& description) {
     CHECK_THAT(refusal([&] { return Op(description); }), StartsWith(std::string(D::kind)));
   });
 }

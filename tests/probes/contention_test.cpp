@@ -13,7 +13,7 @@ TEST_CASE("only the waits for a CPU during the timing give a warning") {
   root.write("proc/self/task/7/schedstat", "1 900000000000 3\n");
   root.write("proc/self/task/8/schedstat", "1 0 3\n");
   const detail::ContentionWatch watch(root.path().string());
-  std::vector<std::string> warnings;
+  Warnings warnings;
   root.write("proc/self/task/8/schedstat", "900000000000 1000 4\n");
   watch.add_warning(warnings);
   CHECK(warnings.empty());
@@ -25,7 +25,7 @@ TEST_CASE("only the waits for a CPU during the timing give a warning") {
 
 TEST_CASE("a system that does not count waits gives no warning") {
   const Scratch root;
-  std::vector<std::string> warnings;
+  Warnings warnings;
   detail::ContentionWatch(root.path().string()).add_warning(warnings);
   CHECK(warnings.empty());
 }

@@ -8,7 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/probes/energy/gauge.hpp"
+#include "flopwatch/probes/energy/gpu_sensors.hpp"
+#include "flopwatch/probes/energy/power_command.hpp"
+#include "flopwatch/probes/energy/rapl.hpp"
 #include "flopwatch/probes/energy/sensors.hpp"
+#include "flopwatch/system/shell.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
 #include "support/scratch.hpp"

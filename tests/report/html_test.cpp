@@ -1,4 +1,6 @@
 #include "flopwatch/report/html.hpp"
+#include "flopwatch/io/json_writer.hpp"
+#include "flopwatch/report/html/page_data.hpp"
 
 #include <algorithm>
 #include <cstddef>

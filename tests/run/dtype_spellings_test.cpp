@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "flopwatch/bench/precision.hpp"
-#include "flopwatch/ops/catalog.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "io/workloads.hpp"
 
 namespace flopwatch::test::dtype_spellings_test {

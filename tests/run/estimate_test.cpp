@@ -1,4 +1,5 @@
 #include "flopwatch/estimate/estimate.hpp"
+#include "flopwatch/models/least_time.hpp"
 
 #include <cstddef>
 #include <map>

@@ -15,6 +15,10 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/backends/onednn.hpp"
+#include "models/fixtures.hpp"
+#include "support/scratch.hpp"
+
 namespace flopwatch::test::onednn_step {
 
 std::atomic<bool> executing{false};
@@ -46,17 +50,26 @@ constexpr auto marked(dnnl_status_t (*function)(Parameters...)) {
 
 }  // namespace flopwatch::test::onednn_step
 
-namespace flopwatch::detail::onednn {
+// The linker sends the library's calls of these two functions of oneDNN's here.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
+extern "C" {
+decltype(dnnl_primitive_execute) __real_dnnl_primitive_execute, __wrap_dnnl_primitive_execute;
+decltype(dnnl_sgemm) __real_dnnl_sgemm, __wrap_dnnl_sgemm;
 
-// Declared before the backend and in its namespace, these stand between it and oneDNN's functions.
-constexpr auto dnnl_primitive_execute = test::onednn_step::marked(::dnnl_primitive_execute);
-constexpr auto dnnl_sgemm = test::onednn_step::marked(::dnnl_sgemm);
+dnnl_status_t __wrap_dnnl_primitive_execute(const_dnnl_primitive_t primitive, dnnl_stream_t stream, int count,
+                                            const dnnl_exec_arg_t* arguments) {
+  return flopwatch::test::onednn_step::marked(__real_dnnl_primitive_execute)(primitive, stream, count,
+                                                                             arguments);
+}
 
-}  // namespace flopwatch::detail::onednn
-
-#include "flopwatch/backends/onednn.hpp"
-#include "models/fixtures.hpp"
-#include "support/scratch.hpp"
+dnnl_status_t __wrap_dnnl_sgemm(char transpose_a, char transpose_b, dnnl_dim_t m, dnnl_dim_t n, dnnl_dim_t k,
+                                float alpha, const float* a, dnnl_dim_t lda, const float* b, dnnl_dim_t ldb,
+                                float beta, float* c, dnnl_dim_t ldc) {
+  return flopwatch::test::onednn_step::marked(__real_dnnl_sgemm)(transpose_a, transpose_b, m, n, k, alpha, a,
+                                                                 lda, b, ldb, beta, c, ldc);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 // A sanitizer has its own of each form, so none can be left to call another by default.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flopwatch/check/op_buffers.hpp"
+#include "flopwatch/core/host_tensor.hpp"
 #include "flopwatch/ops.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"

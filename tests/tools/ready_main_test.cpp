@@ -14,6 +14,11 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/cli/autosave.hpp"
+#include "flopwatch/cli/console.hpp"
+#include "flopwatch/cli/guarded_main.hpp"
+#include "flopwatch/cli/run_and_report.hpp"
+#include "flopwatch/cli/signals.hpp"
 #include "flopwatch/io/result_reader.hpp"
 #include "flopwatch/runner.hpp"
 #include "tools/command.hpp"

@@ -9,6 +9,7 @@
 
 #include "backends.hpp"
 #include "flopwatch/backends/reference.hpp"
+#include "flopwatch/system/process.hpp"
 
 namespace flopwatch::command {
 namespace {

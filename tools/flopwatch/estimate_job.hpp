@@ -11,6 +11,7 @@
 #include "flopwatch/bench/cases.hpp"
 #include "flopwatch/estimate/device_choice.hpp"
 #include "flopwatch/estimate/estimate.hpp"
+#include "flopwatch/report/cells.hpp"
 #include "overview.hpp"
 #include "training_flags.hpp"
 

@@ -10,6 +10,7 @@
 
 #include "flopwatch/bench/generate/generate.hpp"
 #include "flopwatch/io/huggingface.hpp"
+#include "flopwatch/io/huggingface/folder.hpp"
 #include "request.hpp"
 
 namespace flopwatch::command {

@@ -11,6 +11,7 @@
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/estimate/workload_counts.hpp"
 #include "flopwatch/probes/roofs.hpp"
+#include "flopwatch/report/cells.hpp"
 #include "flopwatch/report/tables.hpp"
 #include "flopwatch/zoo/catalog.hpp"
 #include "generate_job.hpp"

@@ -17,6 +17,7 @@
 #include "flopwatch/cli/guarded_main.hpp"
 #include "flopwatch/cli/op_options.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "flopwatch/report/batch_sweep.hpp"
 #include "generate_job.hpp"
 #include "overview.hpp"

@@ -15,6 +15,7 @@
 #include "devices.hpp"
 #include "flopwatch/cli/energy_options.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
+#include "flopwatch/harness/print.hpp"
 #include "flopwatch/suite.hpp"
 #include "overview.hpp"
 #include "request.hpp"

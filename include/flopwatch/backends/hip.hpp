@@ -3,27 +3,33 @@
 // The backend for AMD GPUs. It needs `clang -x hip`, and takes hipBLASLt, rocBLAS and MIOpen if
 // FLOPWATCH_WITH_HIPBLASLT, FLOPWATCH_WITH_ROCBLAS and FLOPWATCH_WITH_MIOPEN are defined.
 
-#ifndef __HIP__
+#if !defined(__HIP__) && !defined(FLOPWATCH_COMPILED)
 #error \
-    "flopwatch::Hip holds kernels, so include it in a .hip file; a .cpp file can use <flopwatch/backends/hip_device.hpp>"
+    "flopwatch::Hip holds kernels, so include it in a .hip file or link flopwatch::compiled; a .cpp file can also use <flopwatch/backends/hip_device.hpp>"
 #endif
 
 #include "flopwatch/backends/gpu/gpu.hpp"
-#include "flopwatch/backends/hip/isa.hpp"
-#include "flopwatch/backends/hip/vendors.hpp"
 #include "flopwatch/backends/hip_device.hpp"
 
 namespace flopwatch {
 
-class Hip : public detail::gpu::Gpu<detail::hip::Target> {
+namespace detail::hip {
+struct Target;
+}  // namespace detail::hip
+
+class Hip : public detail::gpu::Gpu<detail::hip::Runtime, detail::hip::Target> {
  public:
   Hip() : Hip(HipOptions{}) {}
 
   /// Throws cannot_run if there is no driver or no such device. If the program has no code for it, HIP 5
   /// aborts.
-  explicit Hip(const HipOptions& options) : Gpu(options, detail::hip::make_vendors) {}
+  FLOPWATCH_API explicit Hip(const HipOptions& options);
 };
 
 static_assert(Backend<Hip>);
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/backends/hip/hip_impl.hpp"
+#endif

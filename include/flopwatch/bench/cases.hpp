@@ -110,8 +110,8 @@ class CaseRunner {
     result.reason = error.what();
     if (error.kind() == ErrorKind::device_fault) {
       faulted_.emplace(result.backend, result.device);
-      result.warnings.emplace_back(
-          "the device may be unusable after this fault, so no further case ran on it");
+      result.warnings.add(WarningCode::device_fault,
+                          "the device may be unusable after this fault, so no further case ran on it");
     }
     return result;
   }

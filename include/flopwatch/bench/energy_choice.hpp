@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "flopwatch/device/backend.hpp"
+#include "flopwatch/probes/energy/gauge.hpp"
 #include "flopwatch/probes/energy/sensors.hpp"
+#include "flopwatch/system/affinity.hpp"
 
 namespace flopwatch::detail {
 
@@ -14,7 +16,8 @@ inline Sensor chosen_sensor(const EnergyOptions& options, const DeviceInfo& devi
                             const std::vector<int>& cpus = affinity_cpu_numbers()) {
   const bool given = SensorParts(options.sensor).gauge != nullptr;
   if (!options.enabled.value_or(usual || given || options.window_seconds)) return {};
-  const Sensor sensor = given ? options.sensor : device_sensor(device.backend, device.pci_address, cpus);
+  const Sensor sensor =
+      given ? options.sensor : device_sensor(device.kind, device.backend, device.pci_address, cpus);
   return options.window_seconds ? sensor.with_window(*options.window_seconds) : sensor;
 }
 

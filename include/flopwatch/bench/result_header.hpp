@@ -29,30 +29,31 @@ inline std::string op_name(const Op& op) {
   return name;
 }
 
-/// The first word of each product's kernel, once: "cudnn, flopwatch".
+/// The maker of each product's kernel, once: "cudnn, flopwatch".
 inline std::string product_makers(const std::vector<ProfileRow>& rows) {
   std::set<std::string> makers;
   for (const ProfileRow& row : rows) {
-    if (row.flops) makers.insert(row.implementation.substr(0, row.implementation.find_first_of(" ,")));
+    if (row.flops) makers.insert(row.maker.empty() ? row.implementation : row.maker);
   }
   return join(makers, ", ");
 }
 
-/// The id holds the batch and the settings, so those must be set by now.
+/// The id holds the batch and the settings, so those must be set by now. It starts with `id_name`, if there
+/// is one.
 inline void set_header(Result& result, const std::string& name, std::string_view dtype,
-                       const DeviceInfo& info) {
+                       const DeviceInfo& info, std::string_view id_name = {}) {
   result.name = name;
   result.dtype = dtype;
   set_device(result, info);
   result.device_memory_bytes = info.memory_bytes;
   result.device_cache_bytes = info.cache_bytes;
   result.emulated = std::ranges::any_of(info.emulated, [&](DType type) { return name_of(type) == dtype; });
-  result.id = concat(name, result.batch ? concat("/batch=", *result.batch) : "", '/', result.dtype,
-                     info.backend.empty() ? "" : "/" + info.backend,
+  result.id = concat(id_name.empty() ? name : id_name, result.batch ? concat("/batch=", *result.batch) : "",
+                     '/', result.dtype, info.backend.empty() ? "" : "/" + info.backend,
                      info.threads ? concat("/threads=", *info.threads) : "");
   result.settings.insert(info.settings.begin(), info.settings.end());
   for (const auto& [key, value] : result.settings) result.id += concat('/', key, '=', value);
-  result.warnings.insert(result.warnings.end(), info.warnings.begin(), info.warnings.end());
+  result.warnings.append(info.warnings);
 }
 
 }  // namespace flopwatch::detail

@@ -33,7 +33,7 @@ inline Numerics numerics_of(const Kernel& kernel, const Op& op) {
 /// What storing `value` may lose, beyond the accumulator's own rounding.
 inline double storage_error(DType dtype, DType accumulator, double value) {
   if (dtype == accumulator || (size_of(dtype) > 2 && size_of(dtype) >= size_of(accumulator))) return 0;
-  return (unit_roundoff(dtype) * std::fabs(value)) + (dtype == DType::f16 ? 0x1p-25 : 0);
+  return (unit_roundoff(dtype) * std::fabs(value)) + facts(dtype).underflow_error;
 }
 
 /// Such a product is rounded once at most, which counts as its storage.
@@ -83,7 +83,7 @@ inline std::vector<double> product_bounds(const Op& op, const OperandValues& oth
   // Wider sums may still be sums of products that were rounded to f32.
   const double products = std::max(4 * (unit_roundoff(accumulator_of(op.dtype())) - unit), 0.0);
   const double growth = (unit * roundings) + products + (wants_tf32(op) ? 0x1p-9 : 0);
-  const double underflow = numerics.accumulator == DType::f16 ? terms * 0x1p-25 : 0;
+  const double underflow = terms * facts(numerics.accumulator).underflow_error;
 
   const bool bare = is_bare_product(op);
   const std::vector<double> added = added_magnitudes(op, others);
@@ -125,14 +125,11 @@ inline std::vector<double> general_bounds(const Op& op, std::size_t position, st
   std::vector<double> bounds(results.size());
   if (!is_floating(operand.dtype)) return bounds;
   double scale = std::sqrt(sizes[position].squares / static_cast<double>(sizes[position].count));
-  // The default range says nothing of a user's op, whose outputs may all be tiny.
-  const bool unstated = op.reference() != nullptr && operand.values.low == ValueRange{}.low &&
+  // The default range says nothing of an op whose outputs may all be tiny.
+  const bool unstated = op.data().error_scale == ErrorScale::own && operand.values.low == ValueRange{}.low &&
                         operand.values.high == ValueRange{}.high;
   if (!unstated) scale = std::max({scale, -operand.values.low, operand.values.high});
-  if (const auto* const norm = op.as<BatchNorm>();
-      (norm != nullptr && norm->training) || op.as<LayerNorm>() != nullptr) {
-    scale = std::max(scale, sizes.back().largest);  // The inverse deviation magnifies the mean's error.
-  }
+  if (op.data().error_scale == ErrorScale::last_output) scale = std::max(scale, sizes.back().largest);
   double growth = std::max(unit_roundoff(numerics.accumulator), unit_roundoff(accumulator_of(op.dtype()))) *
                   (32 + (2 * std::sqrt(static_cast<double>(operand.terms))));
   // The errors of rounded factors have random signs, so they grow no faster than the sum itself.

@@ -5,24 +5,13 @@
 #include <optional>
 #include <vector>
 
+#include "flopwatch/check/options.hpp"
 #include "flopwatch/check/trial.hpp"
 
-namespace flopwatch {
-
-struct CheckOptions {
-  std::uint64_t seed = 1;
-  /// About how many float64 multiply-adds each fill may cost. A larger op has its outputs sampled.
-  Index budget = Index{1} << 34;
-  /// Also runs the kernel with each output in the memory of the input that it may replace.
-  bool in_place = false;
-  /// Runs on each fill, with the same input. More find rarer races.
-  int repeats = 3;
-};
-
-namespace detail {
+namespace flopwatch::detail {
 
 /// Whether the device's memory is the host's.
-inline bool is_cpu(const DeviceInfo& device) { return device.clock != "device"; }
+inline bool is_cpu(const DeviceInfo& device) { return !is_queued(device); }
 
 /// The most that the oracle usually holds on the host, with the indices and the bounds of a part.
 inline constexpr Index oracle_bytes = 12 * oracle_elements;
@@ -80,5 +69,4 @@ inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckO
   return all;
 }
 
-}  // namespace detail
-}  // namespace flopwatch
+}  // namespace flopwatch::detail

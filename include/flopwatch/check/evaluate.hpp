@@ -7,8 +7,9 @@
 #include <functional>
 #include <vector>
 
-#include "flopwatch/backends/reference/evaluate.hpp"
-#include "flopwatch/core/host_tensor.hpp"
+#include "flopwatch/core/convert.hpp"
+#include "flopwatch/ops/common/epilogue_reference.hpp"
+#include "flopwatch/ops/products.hpp"
 
 namespace flopwatch::detail {
 
@@ -28,18 +29,18 @@ inline std::vector<double> with_pitch(const std::vector<double>& values, Index r
 inline void evaluate_as_stored(const Op& op, OperandValues& values) {
   const Operands& operands = op.operands();
   Arguments arguments{.operands = &operands};
-  std::vector<HostTensor> integers(operands.size());
+  std::vector<std::vector<std::byte>> integers(operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i) {
     arguments.pointers[i] = values[i].data();
     if (is_floating(operands[i].dtype)) continue;
-    integers[i] = HostTensor(operands[i].dtype, {std::ssize(values[i])});
-    arguments.pointers[i] = integers[i].bytes().data();
-    convert(values[i].data(), DType::f64, arguments.pointers[i], operands[i].dtype, integers[i].count());
+    integers[i].resize(values[i].size() * to_size(size_of(operands[i].dtype)));
+    arguments.pointers[i] = integers[i].data();
+    convert_from_double(values[i].data(), integers[i].data(), operands[i].dtype, std::ssize(values[i]));
   }
-  reference::find_function<double>(op)(op, arguments);
+  op.reference()(op, arguments);
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    convert(integers[i].bytes().data(), integers[i].dtype(), values[i].data(), DType::f64,
-            integers[i].count());
+    if (!integers[i].empty())
+      convert_to(integers[i].data(), operands[i].dtype, values[i].data(), std::ssize(values[i]));
   }
 }
 
@@ -68,7 +69,7 @@ inline std::vector<double> with_epilogue(const Op& op, OperandValues values,
   operands.back().shape = {std::ssize(sums) / width, width};
   Arguments arguments{.operands = &operands};
   for (std::size_t i = 0; i < values.size(); ++i) arguments.pointers[i] = values[i].data();
-  reference::with_epilogue<double>(*epilogue_of(op), arguments, [&] {
+  with_epilogue<double>(*epilogue_of(op), arguments, [&] {
     std::ranges::transform(values.back(), sums, values.back().begin(), std::plus());
   });
   return std::move(values.back());

@@ -2,13 +2,13 @@
 
 // The types in which a user's kernel may take an operand. None copies it.
 
-#include <Eigen/Core>
 #include <concepts>
 #include <cstddef>
 #include <optional>
 #include <span>
 #include <type_traits>
 
+#include "flopwatch/check/eigen_types.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch::detail {
@@ -19,8 +19,8 @@ struct ParameterFacts {
   bool is_const = false;
   bool column_major = false;
   bool needs_dense_rows = false;
-  Index rows = Eigen::Dynamic;  ///< Of a matrix of fixed size.
-  Index columns = Eigen::Dynamic;
+  Index rows = eigen_dynamic;  ///< Of a matrix of fixed size.
+  Index columns = eigen_dynamic;
   bool is_vector = false;
   bool is_pointer = false;
 };
@@ -59,7 +59,7 @@ inline Index matrix_rows(const Operand& operand) {
   return element_count(operand.shape) / matrix_columns(operand);
 }
 
-template <class Matrix, bool Strided>
+template <class Matrix, class Stride, bool Strided>
 struct EigenParameter {
   using Scalar = typename Matrix::Scalar;
   static constexpr bool is_vector = Matrix::IsVectorAtCompileTime != 0;
@@ -74,22 +74,27 @@ struct EigenParameter {
     const Index rows = matrix_rows(*operand);
     const Index columns = matrix_columns(*operand);
     if constexpr (is_vector) {
-      return Eigen::Map<Matrix>(data, rows * columns);
+      return Eigen::Map<Matrix, 0, Stride>(data, rows * columns);
     } else if constexpr (strided) {
       const Index outer = Matrix::IsRowMajor != 0 ? std::max(columns, operand->pitch) : rows;
-      return Eigen::Map<Matrix, Eigen::Unaligned, Eigen::OuterStride<>>(data, rows, columns,
-                                                                        Eigen::OuterStride<>(outer));
+      return Eigen::Map<Matrix, 0, Stride>(data, rows, columns, Stride(outer));
     } else {
-      return Eigen::Map<Matrix>(data, rows, columns);
+      return Eigen::Map<Matrix, 0, Stride>(data, rows, columns);
     }
   }
 };
 
 template <class Matrix>
-struct ParameterOf<Eigen::Map<Matrix>> : EigenParameter<Matrix, false> {};
+struct ParameterOf<Eigen::Map<Matrix, 0, Eigen::Stride<0, 0>>>
+    : EigenParameter<Matrix, Eigen::Stride<0, 0>, false> {};
 
 template <class Matrix>
-struct ParameterOf<Eigen::Ref<Matrix>> : EigenParameter<Matrix, true> {};
+struct ParameterOf<Eigen::Ref<Matrix, 0, Eigen::InnerStride<1>>>
+    : EigenParameter<Matrix, Eigen::InnerStride<1>, false> {};
+
+template <class Matrix>
+struct ParameterOf<Eigen::Ref<Matrix, 0, Eigen::OuterStride<eigen_dynamic>>>
+    : EigenParameter<Matrix, Eigen::OuterStride<eigen_dynamic>, true> {};
 
 template <class P>
 concept KernelParameter = requires { ParameterOf<std::remove_cvref_t<P>>::facts; };
@@ -101,7 +106,7 @@ inline void require_fitting_shape(const ParameterFacts& facts, const Operand& op
               " has a leading dimension; take it as a row-major Eigen::Ref, a span or a pointer");
   const Index rows = matrix_rows(operand);
   const Index columns = matrix_columns(operand);
-  const auto fits = [](Index fixed, Index size) { return fixed == Eigen::Dynamic || fixed == size; };
+  const auto fits = [](Index fixed, Index size) { return fixed == eigen_dynamic || fixed == size; };
   if (facts.is_vector ? fits(facts.rows * facts.columns, rows * columns)
                       : fits(facts.rows, rows) && fits(facts.columns, columns))
     return;

@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "flopwatch/check/bounds.hpp"
-#include "flopwatch/check/product_sums.hpp"
 #include "flopwatch/check/streamed_reference.hpp"
 
 namespace flopwatch::detail {
@@ -21,7 +20,7 @@ namespace flopwatch::detail {
 /// How many float64 numbers the oracle holds at once, which is 67 MB.
 inline constexpr Index oracle_elements = Index{1} << 23;
 
-inline bool has_oracle(const Op& op) { return reference::find_function<double>(op) != nullptr; }
+inline bool has_oracle(const Op& op) { return op.reference() != nullptr; }
 
 /// Empty once the slice is small enough, or cannot be halved.
 inline std::vector<Slice> halves_for_oracle(const Slice& slice, Index most_elements) {
@@ -30,24 +29,17 @@ inline std::vector<Slice> halves_for_oracle(const Slice& slice, Index most_eleme
   if (held <= most_elements) return {};
   // A bound goes by an output's usual size, so outputs that have one element for each row or channel keep a
   // few.
-  return slice.halves(!is_product(op) && find_streamed_reference(op) == nullptr);
+  return slice.halves(!is_product(op) && op.data().streamed_reference == nullptr);
 }
 
-/// What the oracle holds on the host beyond its usual bound. That is 0 but for an op of the user's, and for a
-/// few ops where a single column, head or row is larger than the bound.
+/// What the oracle holds on the host beyond its usual bound. That is 0 but for an op that has no `slice`, and
+/// for a few ops where a single column, head or row is larger than the bound.
 inline Index oversize_oracle_bytes(Slice slice) {
-  if (is_product(slice.op()) || find_streamed_reference(slice.op()) != nullptr) return 0;
+  if (is_product(slice.op()) || slice.op().data().streamed_reference != nullptr) return 0;
   for (std::vector<Slice> halves; !(halves = halves_for_oracle(slice, oracle_elements)).empty();)
     slice = halves.back();
   const Op& op = slice.op();
-  const auto* const embedding = op.as<Embedding>();
-  Index held = elements_of(op);
-  // These references make copies of their own.
-  if (op.as<CausalAttention>() != nullptr) held = sum({held, held});
-  if (const auto* const int4 = op.as<Int4Matmul>()) held = sum({held, (int4->m + 1) * int4->k});
-  if (embedding != nullptr && embedding->backward)
-    held = sum({held, element_count(op.operands().back().shape)});
-  Index bytes = product({held, size_of(DType::f64)});
+  Index bytes = product({sum({elements_of(op), op.data().reference_scratch}), size_of(DType::f64)});
   for (const Operand& operand : op.operands()) {
     if (!is_floating(operand.dtype)) bytes = sum({bytes, stored_bytes(operand)});
   }
@@ -69,7 +61,7 @@ class Oracle {
     const Op& op = slice.op();
     if (is_product(op)) {
       expect_product(slice, whole_box(op.operands().back().shape), visit);
-    } else if (elements_of(op) > most_ && find_streamed_reference(op) != nullptr) {
+    } else if (elements_of(op) > most_ && op.data().streamed_reference != nullptr) {
       expect_streamed(slice, visit);
     } else {
       expect_whole(slice, visit);
@@ -111,14 +103,14 @@ class Oracle {
   /// An output's usual size is that of its elements so far.
   void expect_streamed(const Slice& slice, const ExpectedVisitor& visit) const {
     std::vector<OutputSize> sizes(slice.op().operands().size());
-    StreamedOperands operands(slice, inputs_, at_once(),
-                              [&](std::size_t position, Index first, std::vector<double> values) {
-                                // A norm's bounds need its inverse deviation, which is its last output.
-                                if (position + 1 < sizes.size()) operands.flush(sizes.size() - 1);
-                                for (const double value : values) sizes[position].add(value);
-                                visit(general(slice, position, first, std::move(values), sizes));
-                              });
-    find_streamed_reference(slice.op())(slice.op(), {&operands});
+    const StreamedOperands operands(slice, inputs_, at_once(),
+                                    [&](std::size_t position, Index first, std::vector<double> values) {
+                                      // A norm's bounds need its inverse deviation, which is its last output.
+                                      if (position + 1 < sizes.size()) operands.flush(sizes.size() - 1);
+                                      for (const double value : values) sizes[position].add(value);
+                                      visit(general(slice, position, first, std::move(values), sizes));
+                                    });
+    slice.op().data().streamed_reference(slice.op(), operands);
     for (std::size_t i = 0; i < sizes.size(); ++i) operands.flush(i);
   }
 
@@ -126,7 +118,7 @@ class Oracle {
   void expect_product(const Slice& slice, Box window, const ExpectedVisitor& visit) const {
     const Op& op = slice.op();
     const std::size_t axis = window[1].count > window[2].count ? 1 : 2;
-    if (op.as<Conv>() != nullptr && 16 * elements_in(window) > most_ && window[axis].count > 1) {
+    if (window.size() == 4 && 16 * elements_in(window) > most_ && window[axis].count > 1) {
       for (const IndexRange half : halves_of(window[axis])) {
         window[axis] = half;
         expect_product(slice, window, visit);
@@ -146,27 +138,26 @@ class Oracle {
            }});
   }
 
-  /// Applies `change`, if there is one, to each element of the factors first.
+  /// Applies `change`, if there is one, to each element of the two inputs first.
   [[nodiscard]] ProductSums sums(const Slice& slice, const Box& window, const Change& change) const {
     const std::vector<double> zeros(to_size(elements_in(window)));
     ProductSums all{zeros, zeros};
-    const auto add = [&](const ProductPiece& piece) {
+    const auto add = [&](const Op& piece, const PieceBoxes& boxes) {
       OperandValues values(3);
-      values[2].resize(to_size(elements_in(piece.boxes[2])));
+      values[2].resize(to_size(elements_in(boxes[2])));
       for (const std::size_t i : {0U, 1U}) {
-        values[i] = inputs_.values(slice, i, piece.boxes[i]);
+        values[i] = inputs_.values(slice, i, boxes[i]);
         if (change) std::ranges::transform(values[i], values[i].begin(), change);
       }
-      evaluate(piece.op, values);
-      add_overlap(values[2], piece.boxes[2], all.values, window);
+      evaluate(piece, values);
+      add_overlap(values[2], boxes[2], all.values, window);
       for (const std::size_t i : {0U, 1U}) {
         for (double& value : values[i]) value = std::fabs(value);
       }
-      evaluate(piece.op, values);
-      add_overlap(values[2], piece.boxes[2], all.magnitudes, window);
+      evaluate(piece, values);
+      add_overlap(values[2], boxes[2], all.magnitudes, window);
     };
-    if (const auto* const matmul = slice.op().as<Matmul>()) for_each_piece(*matmul, most_ / 8, add);
-    if (const auto* const conv = slice.op().as<Conv>()) ConvPieces(*conv, most_ / 4).for_each(window, add);
+    slice.op().data().for_each_piece(slice.op(), window, most_, add);
     return all;
   }
 

@@ -7,14 +7,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "flopwatch/check/box.hpp"
 #include "flopwatch/core/random.hpp"
-#include "flopwatch/ops/catalog.hpp"
+#include "flopwatch/ops/box.hpp"
+#include "flopwatch/ops/op.hpp"
 
 namespace flopwatch::detail {
 
@@ -25,7 +26,7 @@ inline Index elements_of(const Op& op) {
   return count;
 }
 
-class Slice {
+class Slice final : private Slicer {
  public:
   /// `budget` is about how many multiply-adds the float64 product may take. Other ops get a sixteenth, in
   /// elements.
@@ -40,7 +41,7 @@ class Slice {
     }
   }
 
-  /// The smaller op. A built-in one has dense operands, and a user's is left as it is.
+  /// The smaller op. One that has no `slice` member is left as it is.
   [[nodiscard]] const Op& op() const { return op_; }
 
   /// Two slices that together have the outputs of this one, or none if it cannot be halved. Unless
@@ -107,12 +108,6 @@ class Slice {
   }
 
  private:
-  struct Axis {
-    char letter;
-    Index* extent;
-    Index least;
-  };
-
   /// `picked` indices of an axis: the two ends, and one at random from each stretch between them. They are
   /// computed when needed, since there may be billions.
   struct Indices {
@@ -133,13 +128,6 @@ class Slice {
       return 1 + ((place - 1) * length) + std::min(place - 1, longer) +
              own.between(0, length - (place <= longer ? 0 : 1));
     }
-  };
-
-  /// An axis that runs over two others, as channels do over the groups and the channels within one.
-  struct Nesting {
-    char outer;
-    char inner;
-    Index inner_extent;
   };
 
   /// Turns an index of the smaller op into that of the whole.
@@ -164,117 +152,34 @@ class Slice {
   }
 
   void make_op() {
-    for_each_op_type([&]<class D>(const D&) {
-      if (whole_.as<D>() == nullptr) return;
-      D smaller = *whole_.as<D>();
-      shrink(smaller);
-      op_ = Op(smaller);
-    });
+    if (const auto slice = whole_.data().slice) op_ = slice(whole_, *this);
   }
 
+  void nest(char letter, NestedAxis parts) override { nested_[letter] = parts; }
+
   /// Sets each axis to the number of its indices, and chooses those first if there are none.
-  void cut(const std::vector<Axis>& axes, Index cost) {
+  void cut(std::initializer_list<SliceAxis> axes, Index cost) override {
     if (chosen_.empty()) choose(axes, cost);
-    for (const Axis& axis : axes) *axis.extent = chosen_.at(axis.letter).used.count;
+    for (const SliceAxis& axis : axes) *axis.extent = chosen_.at(axis.letter).used.count;
   }
 
   /// Halves the longest axis until `cost` per combination fits the budget, then picks that many of each.
-  void choose(const std::vector<Axis>& axes, Index cost) {
-    for (const Axis& axis : axes)
+  void choose(std::initializer_list<SliceAxis> axes, Index cost) {
+    for (const SliceAxis& axis : axes)
       chosen_[axis.letter] = {.extent = *axis.extent, .least = axis.least, .random = Random(random_.bits())};
     for (;;) {
       Index total = cost;
-      for (const Axis& axis : axes) total *= *axis.extent;
-      const Axis& longest = *std::ranges::max_element(axes, {}, [](const Axis& axis) {
+      for (const SliceAxis& axis : axes) total *= *axis.extent;
+      const SliceAxis& longest = *std::ranges::max_element(axes, {}, [](const SliceAxis& axis) {
         return static_cast<double>(*axis.extent) / static_cast<double>(axis.least);
       });
       is_least_ = *longest.extent <= longest.least;
       if (total <= budget_ || is_least_) break;
       *longest.extent = std::max(*longest.extent / 2, longest.least);
     }
-    for (const Axis& axis : axes) {
+    for (const SliceAxis& axis : axes) {
       Indices& indices = chosen_[axis.letter];
       indices.picked = indices.used.count = *axis.extent;
-    }
-  }
-
-  void shrink(Matmul& op) {
-    op.lda = op.ldb = op.ldc = 0;
-    cut({{'b', &op.batch, 3}, {'m', &op.m, 8}, {'n', &op.n, 8}}, op.k);
-  }
-
-  void shrink(Conv& op) {
-    const Index in_group = op.in_channels / op.groups;
-    const Index out_group = op.out_channels / op.groups;
-    Index in = in_group;
-    Index out = out_group;
-    const Index per_pair = op.output().height * op.output().width * op.kernel.height * op.kernel.width;
-    const Axis groups{'g', &op.groups, 3};
-    if (op.pass == ConvPass::forward) cut({{'n', &op.batch, 2}, groups, {'p', &out, 8}}, per_pair * in);
-    if (op.pass == ConvPass::backward_data) cut({{'n', &op.batch, 2}, groups, {'j', &in, 8}}, per_pair * out);
-    if (op.pass == ConvPass::backward_weights)
-      cut({groups, {'j', &in, 3}, {'p', &out, 4}}, per_pair * op.batch);
-    nested_ = {{'i', {'g', 'j', in_group}}, {'o', {'g', 'p', out_group}}};
-    op.in_channels = in * op.groups;
-    op.out_channels = out * op.groups;
-  }
-
-  void shrink(Pool& op) {
-    cut({{'n', &op.batch, 2}, {'c', &op.channels, 8}}, 16 * op.input.height * op.input.width);
-  }
-  void shrink(FoldBatchNorm& op) { cut({{'c', &op.channels, 4}}, 16 * op.width); }
-
-  void shrink(AdaptivePool& op) {
-    cut({{'n', &op.batch, 2}, {'c', &op.channels, 8}}, 16 * op.input.height * op.input.width);
-  }
-  void shrink(Concat& op) { cut({{'r', &op.rows, 4}}, 16 * op.width()); }
-  void shrink(Crop& op) { cut({{'r', &op.rows, 3}}, 16 * std::max(op.in_width, op.out_width)); }
-  void shrink(Transpose& op) {
-    cut({{'n', &op.batch, 2}, {'r', &op.rows, 8}, {'c', &op.columns, 8}}, 16 * op.width);
-  }
-  void shrink(Dropout& op) { cut({{'n', &op.batch, 2}}, 16 * op.width); }
-  void shrink(Embedding& op) { cut({{'c', &op.width, 4}}, 16 * (op.tokens + op.vocabulary)); }
-  void shrink(LayerNorm& op) { cut({{'r', &op.rows, 4}}, 16 * op.channels); }
-  void shrink(LayerNormBackward& op) {
-    if (op.parameters) {
-      cut({{'c', &op.channels, 4}}, 16 * op.rows);
-    } else {
-      cut({{'r', &op.rows, 4}}, 16 * op.channels);
-    }
-  }
-  void shrink(Softmax& op) { cut({{'n', &op.batch, 2}, {'r', &op.rows, 8}}, 16 * op.width); }
-
-  void shrink(Int4Matmul& op) {
-    Index panels = op.n / Int4Matmul::panel;
-    cut({{'m', &op.m, 8}, {'p', &panels, 4}}, Int4Matmul::panel * op.k);
-    op.n = panels * Int4Matmul::panel;
-    nested_ = {{'n', {'p', ' ', Int4Matmul::panel}}};
-  }
-
-  void shrink_caches(AttentionShape& shape, Index cost_of_element) {
-    const Index share = shape.share();
-    cut({{'n', &shape.batch, 2}, {'g', &shape.kv_heads, 2}},
-        product({cost_of_element, shape.capacity, shape.head_size}));
-    shape.heads = shape.kv_heads * share;
-  }
-  void shrink(Rope& op) { shrink_caches(op.shape, 16); }
-  void shrink(CausalAttention& op) { shrink_caches(op.shape, 2 * op.shape.tokens * op.shape.share()); }
-  void shrink(RmsNorm& op) { cut({{'r', &op.rows, 4}}, 16 * op.last_of * op.channels); }
-  void shrink(EmbedTokens& op) { cut({{'c', &op.width, 4}}, 16 * ((op.batch * op.tokens) + op.vocabulary)); }
-  void shrink(PickToken& op) { cut({{'n', &op.batch, 3}}, 16 * (op.capacity + op.vocabulary)); }
-
-  // A mean depends on every element, and a key on its place.
-  void shrink(Advance& /*op*/) {}
-  void shrink(DrawKeys& /*op*/) {}
-  void shrink(SoftmaxCrossEntropy& /*op*/) {}
-  void shrink(MeanAbsoluteError& /*op*/) {}
-
-  template <class D>
-  void shrink(D& op) {
-    if constexpr (requires { op.channels; }) {
-      cut({{'c', &op.channels, 4}}, 16 * op.rows);
-    } else {
-      cut({{'e', &op.count, 1024}}, 16);
     }
   }
 
@@ -284,7 +189,7 @@ class Slice {
   bool is_least_ = true;
   Random random_;
   std::map<char, Indices> chosen_;
-  std::map<char, Nesting> nested_;
+  std::map<char, NestedAxis> nested_;
 };
 
 }  // namespace flopwatch::detail

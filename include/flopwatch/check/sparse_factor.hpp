@@ -13,27 +13,12 @@ namespace flopwatch::detail {
 
 inline constexpr Index sparse_terms = 8;
 
-/// The second factor of a product as [outer, summed, inner], where one output sums over the middle axis only.
-inline std::array<Index, 3> factor_axes(const Op& op) {
-  const Shape& shape = op.operands()[1].shape;
-  const Index count = element_count(shape);
-  const auto around = [&](Index outer, Index inner) {
-    return std::array{outer, count / outer / inner, inner};
-  };
-  if (const auto* const matmul = op.as<Matmul>()) {
-    return matmul->transpose_b ? around(shape[0] * matmul->n, 1) : around(shape[0], matmul->n);
-  }
-  const Conv& conv = *op.as<Conv>();
-  if (conv.pass == ConvPass::forward) return around(conv.out_channels, 1);
-  return around(conv.pass == ConvPass::backward_data ? conv.groups : 1, shape.back());
-}
-
 /// Each sum is cut into at most `sparse_terms` stretches, and each stretch has one term that is not 0.
 class SparseFactor {
  public:
   SparseFactor(const Op& op, Random random)
-      : summed_(factor_axes(op)[1]),
-        inner_(factor_axes(op)[2]),
+      : summed_(op.data().product.value_or(ProductForm{}).summed_axes[1]),
+        inner_(op.data().product.value_or(ProductForm{}).summed_axes[2]),
         stretches_(std::min(summed_, sparse_terms)),
         random_(random) {}
 

@@ -12,12 +12,11 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/backends/reference/evaluate.hpp"
 #include "flopwatch/check/oracle_inputs.hpp"
 
 namespace flopwatch::detail {
 
-class StreamedOperands {
+class StreamedOperands final : public StreamedArguments {
  public:
   /// Gets consecutive elements of output number `position`, from number `first` on.
   using Sink = std::function<void(std::size_t position, Index first, std::vector<double> values)>;
@@ -31,11 +30,11 @@ class StreamedOperands {
         read_(slice.op().operands().size(), std::vector<std::pair<Page, Page>>(sets)),
         written_(read_.size()) {}
 
-  [[nodiscard]] std::optional<std::size_t> position(std::string_view name) const {
-    return slice_->op().position(name);
+  [[nodiscard]] std::size_t position(std::string_view name) const override {
+    return slice_->op().position(name).value_or(max_operands);
   }
 
-  double read(std::size_t position, Index number) {
+  [[nodiscard]] double read(std::size_t position, Index number) const override {
     auto& [page, other] = read_[position][set_of(number)];
     if (!page.holds(number)) std::swap(page, other);
     if (!page.holds(number)) {
@@ -47,14 +46,14 @@ class StreamedOperands {
     return page.values[to_size(number - page.first)];
   }
 
-  void write(std::size_t position, Index number, double value) {
+  void write(std::size_t position, Index number, double value) const override {
     Page& page = written_[position];
     if (number != page.end() || std::ssize(page.values) >= at_once_) flush(position);
     if (page.values.empty()) page.first = number;
     page.values.push_back(value);
   }
 
-  void flush(std::size_t position) {
+  void flush(std::size_t position) const {
     Page& page = written_[position];
     if (!page.values.empty()) sink_(position, page.first, std::exchange(page.values, {}));
   }
@@ -82,68 +81,9 @@ class StreamedOperands {
   const OracleInputs* inputs_;
   Index at_once_;
   Sink sink_;
-  std::vector<std::vector<std::pair<Page, Page>>> read_;  ///< For each operand, a two-way cache of 4 MB.
-  std::vector<Page> written_;
+  mutable std::vector<std::vector<std::pair<Page, Page>>>
+      read_;  ///< For each operand, a two-way cache of 4 MB.
+  mutable std::vector<Page> written_;
 };
-
-/// Stands for Arguments in a reference.
-struct StreamedArguments {
-  StreamedOperands* operands;
-};
-
-template <class T>
-struct StreamedInput {
-  StreamedOperands* operands;
-  std::size_t position;
-
-  T operator[](Index number) const { return static_cast<T>(operands->read(position, number)); }
-};
-
-template <class T>
-struct StreamedOutput {
-  struct Element {
-    const StreamedOutput* output;
-    Index number;
-
-    Element& operator=(T value) {
-      output->operands->write(output->position, number, static_cast<double>(value));
-      return *this;
-    }
-  };
-
-  StreamedOperands* operands;
-  std::size_t position;
-
-  Element operator[](Index number) const { return {this, number}; }
-};
-
-/// As with a null pointer, an operand that the op lacks may be asked for, but not used.
-template <class T>
-StreamedInput<T> reading(const StreamedArguments& arguments, std::string_view name) {
-  return {arguments.operands, arguments.operands->position(name).value_or(max_operands)};
-}
-
-template <class T>
-StreamedOutput<T> writing(const StreamedArguments& arguments, std::string_view name) {
-  return {arguments.operands, arguments.operands->position(name).value_or(max_operands)};
-}
-
-using StreamedReference = void (*)(const Op&, const StreamedArguments&);
-
-/// Null unless the op's reference can run on streamed operands.
-inline StreamedReference find_streamed_reference(const Op& op) {
-  StreamedReference function = nullptr;
-  for_each_op_type([&]<class D>(const D&) {
-    if constexpr (requires(const D& any, const StreamedArguments& all) {
-                    reference::compute<double>(any, all);
-                  }) {
-      if (op.as<D>() == nullptr) return;
-      function = [](const Op& any, const StreamedArguments& all) {
-        reference::compute<double>(*any.as<D>(), all);
-      };
-    }
-  });
-  return function;
-}
 
 }  // namespace flopwatch::detail

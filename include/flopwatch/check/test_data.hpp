@@ -15,7 +15,7 @@
 
 #include "flopwatch/check/sparse_factor.hpp"
 #include "flopwatch/check/storage.hpp"
-#include "flopwatch/core/host_tensor.hpp"
+#include "flopwatch/core/convert.hpp"
 #include "flopwatch/core/random.hpp"
 #include "flopwatch/ops/products.hpp"
 
@@ -51,12 +51,13 @@ class TestData {
     constexpr std::array<Index, max_operands> periods{65521, 65519, 65497, 65479, 65449, 65447, 65437, 65423,
                                                       65419, 65413, 65407, 65393, 65381, 65371, 65357, 65353};
     // Ids that repeated so soon would keep their rows of a table in a cache.
-    const Index rounds = fill == Fill::timed && operand_.name == "ids" ? 64 : 1;
-    pool_ = HostTensor(operand_.dtype, {std::min(rounds * periods[position], stored_elements(operand_))});
+    const Index rounds = fill == Fill::timed && operand_.indices ? 64 : 1;
+    pool_.resize(
+        to_size(std::min(rounds * periods[position], stored_elements(operand_)) * size_of(operand_.dtype)));
     Random random(seed, concat(operand_.name, ' ', enum_name(fill)));
     const bool factor = is_product(op) && position < 2;
     if (operand_.access == Access::write) {
-      std::ranges::fill(pool_.bytes(), std::byte{unwritten});
+      std::ranges::fill(pool_, std::byte{unwritten});
     } else if (fill == Fill::sparse && factor && position == 1) {
       sparse_.emplace(op, random);
     } else {
@@ -66,7 +67,7 @@ class TestData {
       if (factor && operand_.dtype != op.dtype()) {
         for (double& value : values) value = rounded_to(op.dtype(), value);
       }
-      convert(values.data(), DType::f64, pool_.bytes().data(), operand_.dtype, period());
+      convert_from_double(values.data(), pool_.data(), operand_.dtype, period());
     }
   }
 
@@ -78,20 +79,20 @@ class TestData {
     for (Index first = 0; first < total; first += period()) {
       if (sparse_) scatter(first, std::min(first + period(), total));
       visit(first, std::span<const std::byte>(
-                       pool_.bytes().first(to_size(std::min(period(), total - first) * size))));
+                       std::span(pool_).first(to_size(std::min(period(), total - first) * size))));
     }
   }
 
   /// What the operand repeats from its start to its end. Empty for the sparse factor, which does not.
   [[nodiscard]] std::span<const std::byte> pattern() const {
-    return sparse_ ? std::span<const std::byte>() : pool_.bytes();
+    return sparse_ ? std::span<const std::byte>() : std::span(pool_);
   }
 
   /// The elements at these offsets.
   [[nodiscard]] std::vector<double> at(std::span<const Index> offsets) const {
     std::vector<double> values(offsets.size());
     visit_dtype(operand_.dtype, [&]<class T>(T) {
-      const T* const pool = pool_.elements<T>().data();
+      const T* const pool = reinterpret_cast<const T*>(pool_.data());
       const Index length = period();
       Index start = 0;  // Of the repetition that the last offset lay in, which mostly saves the division.
       for (std::size_t i = 0; i < values.size(); ++i) {
@@ -104,7 +105,7 @@ class TestData {
   }
 
  private:
-  [[nodiscard]] Index period() const { return pool_.count(); }
+  [[nodiscard]] Index period() const { return std::ssize(pool_) / size_of(operand_.dtype); }
 
   double draw(Random& random, Fill fill, bool factor) const {
     if (fill == Fill::integers && factor) return std::array{-2, -1, 1, 2}[random.bits() % 4];
@@ -125,11 +126,11 @@ class TestData {
 
   /// Puts the sparse factor's elements from offset `first` up to `end` in the pool.
   void scatter(Index first, Index end) {
-    std::ranges::fill(pool_.bytes(), std::byte{0});
+    std::ranges::fill(pool_, std::byte{0});
     const auto put = [&](Index offset, double value) {
       if (value == 0) return;
-      convert(&value, DType::f64, &pool_.bytes()[to_size((offset - first) * size_of(operand_.dtype))],
-              operand_.dtype, 1);
+      convert_from_double(&value, &pool_[to_size((offset - first) * size_of(operand_.dtype))], operand_.dtype,
+                          1);
     };
     if (sparse_ && !storage_.is_reordered() && operand_.pitch == 0) {
       sparse_->for_each_term(first, end,
@@ -142,7 +143,7 @@ class TestData {
   Operand operand_;
   Storage storage_;
   DType op_dtype_;
-  HostTensor pool_;
+  std::vector<std::byte> pool_;
   std::optional<SparseFactor> sparse_;
 };
 

@@ -28,20 +28,21 @@ inline std::vector<double> download_picks(const AnyBackend& device, void* data, 
   constexpr Index longest = Index{1} << 20;
   const auto offset = [&](std::size_t place) { return picks.offsets[picks.in_memory_order(place)]; };
   std::vector<double> values(picks.offsets.size());
-  visit_dtype(dtype, [&]<class T>(T) {
-    std::vector<T> window;
-    for (std::size_t place = 0, end = 1; place < values.size(); ++end) {
-      const Index first = offset(place);
-      if (end < values.size() && offset(end) - offset(end - 1) <= widest_gap && offset(end) - first < longest)
-        continue;
-      const Index count = offset(end - 1) + 1 - first;
-      window.resize(std::max(window.size(), to_size(count)));
-      device.download(window.data(), offset_by(data, first * size_of(dtype)), count * size_of(dtype));
+  std::vector<std::byte> window;
+  for (std::size_t place = 0, end = 1; place < values.size(); ++end) {
+    const Index first = offset(place);
+    if (end < values.size() && offset(end) - offset(end - 1) <= widest_gap && offset(end) - first < longest)
+      continue;
+    const Index size = size_of(dtype);
+    const Index bytes = (offset(end - 1) + 1 - first) * size;
+    window.resize(std::max(window.size(), to_size(bytes)));
+    device.download(window.data(), offset_by(data, first * size), bytes);
+    visit_dtype(dtype, [&]<class T>(T) {
       for (; place < end; ++place)
         values[picks.in_memory_order(place)] =
-            convert_element<double>(window[to_size(offset(place) - first)]);
-    }
-  });
+            convert_element<double>(reinterpret_cast<const T*>(window.data())[offset(place) - first]);
+    });
+  }
   return values;
 }
 
@@ -158,7 +159,8 @@ class Trial {
     check_.error = std::max(check_.error, judged.error);
     if (!flaw.empty()) fail(flaw + judged.extent);
     if (judged.wrong == 0) return;
-    const bool near_miss = buffers_->op().reference() != nullptr && judged.error < 1000;
+    const bool near_miss = !is_product(buffers_->op()) &&
+                           buffers_->op().data().error_scale == ErrorScale::own && judged.error < 1000;
     fail(concat(judged.worst, judged.extent, judged.bits.empty() ? "" : "; ", judged.bits,
                 near_miss
                     ? "; if the op has long sums, set its output's `terms`, and if they cancel, its `values`"
@@ -174,7 +176,7 @@ class Trial {
     const Index size = size_of(operand.dtype);
     std::string flaw;
     // Each download from a GPU is a wait, so it takes many chunks.
-    const Index at_once = buffers_->device().info().clock == "device" ? 32 : 1;
+    const Index at_once = is_queued(buffers_->device().info()) ? 32 : 1;
     std::vector<std::byte> window;
     std::span<const std::byte> left;
     data_[home].for_each_chunk([&](Index first, std::span<const std::byte> old) {

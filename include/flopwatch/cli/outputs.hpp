@@ -31,6 +31,7 @@ using Libraries = std::map<std::string, std::string>;
 struct OutputOptions {
   NamedPaths others{};    ///< Further files that the caller writes. They are checked and locked too.
   std::string journal{};  ///< A --json file that a suite locks and writes itself, in place of `paths.json`.
+  Build build = this_build;
 };
 
 class Outputs {
@@ -39,7 +40,8 @@ class Outputs {
   Outputs() = default;
 
   /// Throws now if an output could not be written later, would destroy another, or belongs to another run.
-  Outputs(const OutputPaths& paths, const OutputOptions& options) : named_(paths.named()) {
+  Outputs(const OutputPaths& paths, const OutputOptions& options)
+      : build_(options.build), named_(paths.named()) {
     named_.insert(named_.end(), options.others.begin(), options.others.end());
     for (auto one = named_.begin(); one != named_.end(); ++one) {
       require_apart(one->second, "--json", options.journal, one->first);
@@ -138,7 +140,7 @@ class Outputs {
 
   const Machine& machine_with(const Libraries& libraries, std::span<const Result> results) {
     if (!machine_) {
-      machine_ = probe_machine();
+      machine_ = probe_machine(build_);
       machine_->libraries = libraries;
     }
     for (const Result& result : results)
@@ -159,6 +161,7 @@ class Outputs {
     }
   }
 
+  Build build_;
   NamedPaths named_;
   std::list<OutputLock> locks_;
   std::vector<ResultOutput> files_;

@@ -11,26 +11,41 @@
 #include <string_view>
 #include <type_traits>
 
+#include "flopwatch/core/error.hpp"
 #include "flopwatch/core/float16.hpp"
 
 namespace flopwatch {
 
-/// An element type as a run-time value.
-enum class DType : std::uint8_t { f64, f32, f16, bf16, i64, i32, u8 };
+// The one table of element types. A row has the name, the C++ type, the bits of the significand with the
+// implicit one (0 for an integer), and the largest error of rounding to a subnormal, where test data can come
+// near that. New rows go last.
+// clang-format off
+#define FLOPWATCH_FOR_EACH_DTYPE(ROW) \
+  ROW(f64,  double,       53, 0)       \
+  ROW(f32,  float,        24, 0)       \
+  ROW(f16,  Half,         11, 0x1p-25) \
+  ROW(bf16, BFloat16,      8, 0)       \
+  ROW(i64,  std::int64_t,  0, 0)       \
+  ROW(i32,  std::int32_t,  0, 0)       \
+  ROW(u8,   std::uint8_t,  0, 0)
+// clang-format on
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the rows hold names and types
+
+#define FLOPWATCH_ROW(name, ...) name,
+/// An element type as a run-time value: f64, f32, f16, bf16, i64, i32 or u8.
+enum class DType : std::uint8_t { FLOPWATCH_FOR_EACH_DTYPE(FLOPWATCH_ROW) };
+#undef FLOPWATCH_ROW
 
 /// Maps a C++ type to its DType. Specialise it for another type with the same bits, such as a vendor's half.
 template <class T>
 struct DTypeOf;
 
-// clang-format off
-template <> struct DTypeOf<double> : std::integral_constant<DType, DType::f64> {};
-template <> struct DTypeOf<float> : std::integral_constant<DType, DType::f32> {};
-template <> struct DTypeOf<Half> : std::integral_constant<DType, DType::f16> {};
-template <> struct DTypeOf<BFloat16> : std::integral_constant<DType, DType::bf16> {};
-template <> struct DTypeOf<std::int64_t> : std::integral_constant<DType, DType::i64> {};
-template <> struct DTypeOf<std::int32_t> : std::integral_constant<DType, DType::i32> {};
-template <> struct DTypeOf<std::uint8_t> : std::integral_constant<DType, DType::u8> {};
-// clang-format on
+#define FLOPWATCH_ROW(name, Type, ...) \
+  template <>                          \
+  struct DTypeOf<Type> : std::integral_constant<DType, DType::name> {};
+FLOPWATCH_FOR_EACH_DTYPE(FLOPWATCH_ROW)
+#undef FLOPWATCH_ROW
 
 template <class T>
 concept Element = requires {
@@ -46,32 +61,26 @@ struct DTypeFacts {
   std::string_view name;
   std::int64_t bytes;
   int significand_bits;  ///< The implicit bit included; 0 for an integer.
+  double underflow_error;
 };
 
-inline constexpr std::array<DTypeFacts, 7> dtype_facts{{{"f64", 8, 53},
-                                                        {"f32", 4, 24},
-                                                        {"f16", 2, 11},
-                                                        {"bf16", 2, 8},
-                                                        {"i64", 8, 0},
-                                                        {"i32", 4, 0},
-                                                        {"u8", 1, 0}}};
+#define FLOPWATCH_ROW(name, Type, bits, underflow) DTypeFacts{#name, sizeof(Type), bits, underflow},
+inline constexpr std::array dtype_facts{FLOPWATCH_FOR_EACH_DTYPE(FLOPWATCH_ROW)};
+#undef FLOPWATCH_ROW
 
 constexpr const DTypeFacts& facts(DType dtype) { return dtype_facts[static_cast<std::size_t>(dtype)]; }
 
 /// Calls `visitor` with a value of the C++ type that `dtype` stands for.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, const Visitor& visitor) {
-  switch (dtype) {
-    case DType::f64: return visitor(double{});
-    case DType::f32: return visitor(float{});
-    case DType::f16: return visitor(Half{});
-    case DType::bf16: return visitor(BFloat16{});
-    case DType::i64: return visitor(std::int64_t{});
-    case DType::i32: return visitor(std::int32_t{});
-    case DType::u8: break;
-  }
-  return visitor(std::uint8_t{});
+#define FLOPWATCH_ROW(name, Type, ...) \
+  case DType::name: return visitor(Type{});
+  switch (dtype) { FLOPWATCH_FOR_EACH_DTYPE(FLOPWATCH_ROW) }
+#undef FLOPWATCH_ROW
+  bad_input("there is no element type number ", static_cast<int>(dtype));
 }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace detail
 

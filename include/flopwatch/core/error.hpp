@@ -59,13 +59,19 @@ inline void require_between(std::string_view name, double value, double low, dou
     bad_input(name, " is ", value, unit, "; it must be from ", low, " to ", high);
 }
 
+/// The error keeps its type.
+[[gnu::noinline, gnu::cold]] inline void add_context(Error& error, const Part& context) {
+  error = Error(error.kind(), concat_all({context, ": ", error.what()}));
+}
+
 /// Calls `body`, and puts `context()` in front of the message of any Error that leaves it.
 template <class Context, class Body>
 decltype(auto) in_context(const Context& context, const Body& body) {
   try {
     return body();
-  } catch (const Error& error) {
-    throw_error(error.kind(), {context(), ": ", error.what()});
+  } catch (Error& error) {
+    add_context(error, context());
+    throw;
   }
 }
 

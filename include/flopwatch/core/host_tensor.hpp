@@ -11,39 +11,18 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/convert.hpp"
 #include "flopwatch/core/dtype.hpp"
 #include "flopwatch/core/error.hpp"
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/shape.hpp"
 
 namespace flopwatch {
 
 namespace detail {
 
-template <class To, class From>
-To convert_element(From value) {
-  if constexpr (std::is_same_v<To, From>) {
-    return value;
-  } else if constexpr (std::is_class_v<To> || std::is_class_v<From>) {
-    return static_cast<To>(static_cast<float>(value));
-  } else {
-    if constexpr (std::is_integral_v<To> && std::is_integral_v<From>) {
-      if (!std::in_range<To>(value))
-        bad_input("the value ", value, " does not fit in ", name_of(dtype_of<To>));
-    }
-    return static_cast<To>(value);
-  }
-}
-
 /// Copies `count` elements in host memory from one element type to another.
-inline void convert(const void* source, DType from, void* target, DType to, Index count) {
-  visit_dtype(from, [&]<class From>(From) {
-    visit_dtype(to, [&]<class To>(To) {
-      for (Index i = 0; i < count; ++i) {
-        static_cast<To*>(target)[i] = convert_element<To>(static_cast<const From*>(source)[i]);
-      }
-    });
-  });
-}
+FLOPWATCH_API void convert(const void* source, DType from, void* target, DType to, Index count);
 
 }  // namespace detail
 
@@ -123,3 +102,7 @@ class HostTensor {
 using NamedTensors = std::map<std::string, HostTensor, std::less<>>;
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/core/host_tensor_impl.hpp"
+#endif

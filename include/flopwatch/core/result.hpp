@@ -11,6 +11,7 @@
 #include "flopwatch/core/energy.hpp"
 #include "flopwatch/core/nan.hpp"
 #include "flopwatch/core/roofline.hpp"
+#include "flopwatch/core/warnings.hpp"
 
 namespace flopwatch {
 
@@ -54,11 +55,12 @@ enum class Verdict : std::uint8_t {
   slower,
 };
 
-/// A result against another, which was timed in turn with it unless its name says "timed apart".
+/// A result against another.
 struct Versus {
   std::string baseline{};  ///< Its name.
   Verdict verdict = Verdict::unsure;
-  Ratio speedup{};  ///< The baseline's time over this result's.
+  Ratio speedup{};     ///< The baseline's time over this result's.
+  bool paired = true;  ///< The two were timed in turn. If not, the baseline's name ends with "timed apart".
 };
 
 /// How a kernel's output compares with the float64 reference.
@@ -90,6 +92,7 @@ struct ProfileRow {
   std::optional<std::int64_t> flops{};
   std::int64_t bytes = 0;  ///< Of the device's memory. An exchange between ranks counts none.
   std::optional<double> seconds{};
+  std::string maker{};  ///< Whose kernel it is: "flopwatch", "onednn", "cudnn".
 };
 
 struct ComputeRoof {
@@ -171,7 +174,7 @@ struct Result {
   std::string label{};  ///< Names the run in a report: "150 W cap". It is no part of the id.
   Status status = Status::ok;
   std::string reason{};  ///< Why it failed or was skipped.
-  std::vector<std::string> warnings{};
+  Warnings warnings{};
 
   // What ran, and where.
   std::string backend{};
@@ -245,6 +248,8 @@ struct Result {
   /// token.
   std::optional<std::int64_t> gpu_launches{};
   std::optional<std::int64_t> gpu_bytes{};
+  /// The type that an op's kernel multiplies in, whose roof it is held against: as `dtype`, or "int8".
+  std::string arithmetic{};
 };
 
 }  // namespace flopwatch

@@ -71,11 +71,6 @@ template <class... Parts>
   return concat_all({parts...});
 }
 
-[[gnu::noinline]] inline void add_warning(std::vector<std::string>& warnings,
-                                          std::initializer_list<Part> parts) {
-  warnings.push_back(concat_all(parts));
-}
-
 template <class Range>
 std::string join(const Range& parts, std::string_view separator) {
   std::string text;

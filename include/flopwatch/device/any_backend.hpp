@@ -9,10 +9,17 @@
 #include <type_traits>
 #include <utility>
 
-#include "flopwatch/device/backend.hpp"
-#include "flopwatch/harness/stopwatch.hpp"
+#include "flopwatch/device/backend_holder.hpp"
 
 namespace flopwatch {
+
+namespace detail {
+
+/// An AnyBackend, or a class that adds nothing to it. It is copied, and not wrapped again.
+template <class B>
+inline constexpr bool is_backend_handle = std::same_as<B, AnyBackend>;
+
+}  // namespace detail
 
 /// A backend whose type is chosen at run time. It refers to an lvalue, which must outlive it and its copies,
 /// and takes over an rvalue. Code written against it compiles once for all backends.
@@ -21,9 +28,9 @@ class AnyBackend {
   using Event = std::shared_ptr<void>;
 
   template <class B>
-    requires(!std::same_as<std::remove_cvref_t<B>, AnyBackend> && Backend<std::remove_reference_t<B>>)
+    requires(!detail::is_backend_handle<std::remove_cvref_t<B>> && Backend<std::remove_reference_t<B>>)
   AnyBackend(B&& backend)  // NOLINT(google-explicit-constructor): stands for any backend, as a parameter
-      : self_(std::make_shared<Holder<B>>(std::forward<B>(backend))) {}
+      : self_(detail::hold_backend<B, void>(std::forward<B>(backend))) {}
 
   [[nodiscard]] DeviceInfo info() const { return self_->info(); }
   [[nodiscard]] std::optional<Index> free_bytes() const {
@@ -66,6 +73,13 @@ class AnyBackend {
     return self_->capture(work);
   }
 
+ protected:
+  template <class B, detail::AnyOpList Ops>
+  AnyBackend(B&& backend, Ops /*ops*/)
+      : self_(detail::hold_backend<
+              B, std::conditional_t<detail::TakesOpList<std::remove_reference_t<B>>, Ops, void>>(
+            std::forward<B>(backend))) {}
+
  private:
   /// The same device, for planning within a part of its memory.
   friend AnyBackend with_free_bytes(AnyBackend device, Index bytes) {
@@ -73,94 +87,7 @@ class AnyBackend {
     return device;
   }
 
-  struct Interface {
-    Interface() = default;
-    Interface(const Interface&) = delete;
-    Interface(Interface&&) = delete;
-    Interface& operator=(const Interface&) = delete;
-    Interface& operator=(Interface&&) = delete;
-    virtual ~Interface() = default;
-
-    virtual DeviceInfo info() = 0;
-    virtual std::optional<Index> free_bytes() = 0;
-    virtual DeviceMemory allocate(Index bytes) = 0;
-    virtual void fill(void* target, std::uint8_t byte, Index bytes) = 0;
-    virtual void upload(void* target, const void* source, Index bytes) = 0;
-    virtual void download(void* target, const void* source, Index bytes) = 0;
-    virtual void synchronize() = 0;
-    virtual Event make_event() = 0;
-    virtual void record(Event& event) = 0;
-    virtual double seconds_between(const Event& first, const Event& second) = 0;
-    virtual bool supports(const Op& op) = 0;
-    virtual Kernels kernels(const Op& op) = 0;
-    virtual std::shared_ptr<void> make_current() = 0;
-    virtual void check_launches() = 0;
-    virtual bool copy(void* target, const void* source, Index bytes) = 0;
-    virtual std::function<bool()> hold() = 0;
-    virtual std::optional<ClockReading> read_clock() = 0;
-    virtual std::function<void()> capture(const std::function<void()>& work) = 0;
-  };
-
-  template <class B>
-  class Holder final : public Interface {
-   public:
-    explicit Holder(B backend) : backend_(std::forward<B>(backend)) {}
-
-    DeviceInfo info() override { return backend_.info(); }
-    std::optional<Index> free_bytes() override { return backend_.free_bytes(); }
-    DeviceMemory allocate(Index bytes) override { return backend_.allocate(bytes); }
-    void fill(void* target, std::uint8_t byte, Index bytes) override { backend_.fill(target, byte, bytes); }
-    void upload(void* target, const void* source, Index bytes) override {
-      backend_.upload(target, source, bytes);
-    }
-    void download(void* target, const void* source, Index bytes) override {
-      backend_.download(target, source, bytes);
-    }
-    void synchronize() override { backend_.synchronize(); }
-    Event make_event() override { return std::make_shared<OwnEvent>(backend_.make_event()); }
-    void record(Event& event) override { backend_.record(own(event)); }
-    double seconds_between(const Event& first, const Event& second) override {
-      return backend_.seconds_between(own(first), own(second));
-    }
-    bool supports(const Op& op) override { return backend_.supports(op); }
-    Kernels kernels(const Op& op) override { return backend_.kernels(op); }
-    std::shared_ptr<void> make_current() override {
-      if constexpr (requires(B& backend) { backend.make_current(); }) {
-        return backend_.make_current();
-      } else {
-        return {};
-      }
-    }
-    void check_launches() override { detail::check_launches(backend_, 0); }
-    bool copy([[maybe_unused]] void* target, [[maybe_unused]] const void* source,
-              [[maybe_unused]] Index bytes) override {
-      if constexpr (std::derived_from<std::remove_cvref_t<B>, AnyBackend>) {
-        return backend_.copy(target, source, bytes);
-      } else {
-        constexpr bool can = requires(B& backend) { backend.copy(target, source, bytes); };
-        if constexpr (can) backend_.copy(target, source, bytes);
-        return can;
-      }
-    }
-    std::function<bool()> hold() override { return detail::hold(backend_, 0); }
-    std::optional<ClockReading> read_clock() override { return detail::read_clock(backend_, 0); }
-    std::function<void()> capture([[maybe_unused]] const std::function<void()>& work) override {
-      if constexpr (requires(B& backend) { backend.capture(work); }) {
-        return backend_.capture(work);
-      } else {
-        return {};
-      }
-    }
-
-   private:
-    using OwnEvent = typename std::remove_reference_t<B>::Event;
-
-    static OwnEvent& own(const Event& event) { return *static_cast<OwnEvent*>(event.get()); }
-
-    B backend_;
-  };
-
-  std::shared_ptr<Interface> self_;
+  std::shared_ptr<detail::BackendInterface> self_;
   Index most_free_bytes_ = detail::largest_index;
 };
 

@@ -9,8 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/core/device_kind.hpp"
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/device/kernel.hpp"
+#include "flopwatch/ops/op_list.hpp"
 
 namespace flopwatch {
 
@@ -21,7 +23,7 @@ struct DeviceInfo {
   std::string threading{};
   std::string clock{};                             ///< "wall" or "device".
   std::map<std::string, std::string> libraries{};  ///< Name to version.
-  std::vector<std::string> warnings{};             ///< What every result from this device should carry.
+  Warnings warnings{};                             ///< What every result from this device should carry.
   Settings settings{};
   std::optional<Index> cache_bytes{};  ///< Of the last level, over all of the device that may be used.
 
@@ -36,6 +38,7 @@ struct DeviceInfo {
   int number = 0;  ///< Among the backend's devices.
   std::vector<DType> emulated{};  ///< The types that it stores, and computes in f32 for lack of instructions.
   std::string pci_address{};      ///< "0000:01:00.0", by which its power sensor is found.
+  DeviceKind kind = DeviceKind::other;
 };
 
 /// Owns device memory. The address is for the backend's own calls and kernels: the host may not read it.
@@ -65,4 +68,37 @@ concept Backend = requires(B& backend, const B& view, const Op& op, Index bytes,
   { backend.kernels(op) } -> std::same_as<Kernels>;
 };
 
+namespace detail {
+
+/// Whether the device has a clock of its own, and runs its work from a queue.
+inline bool is_queued(const DeviceInfo& device) { return device.clock == "device"; }
+
+// The members that a backend may also have. Those about its clock are in harness/stopwatch.hpp.
+
+/// The result keeps the device current while it lives.
+template <class B>
+concept MakesCurrent = requires(B& backend) {
+  { backend.make_current() } -> std::convertible_to<std::shared_ptr<void>>;
+};
+
+/// It enqueues a copy within the device.
+template <class B>
+concept Copies = requires(B& backend, void* target, const void* source, Index bytes) {
+  backend.copy(target, source, bytes);
+};
+
+/// The result enqueues again all that `work` enqueued.
+template <class B>
+concept Captures = requires(B& backend, const std::function<void()>& work) {
+  { backend.capture(work) } -> std::convertible_to<std::function<void()>>;
+};
+
+/// It can leave out the kernels of ops that are not on a list.
+template <class B>
+concept TakesOpList = requires(B& backend, const Op& op) {
+  backend.template supports<OpList<>>(op);
+  backend.template kernels<OpList<>>(op);
+};
+
+}  // namespace detail
 }  // namespace flopwatch

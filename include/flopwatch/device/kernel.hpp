@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch {
@@ -47,6 +48,8 @@ struct Kernel {
   /// For a 4-bit product or attention: it rounds the weights to this type.
   std::optional<DType> rounds_to{};
   std::string fallback{};  ///< If the vendor's library should have had a kernel for the op: why it has none.
+  std::string
+      maker{};  ///< Whose it is, as "onednn". A model lists those of its products. Empty stands for its name.
 };
 
 using Kernels = std::vector<Kernel>;
@@ -64,21 +67,12 @@ class KernelRegistry {
             });
   }
 
-  void add_any(std::function<Kernels(const Op&)> make, std::function<bool(const Op&)> accepts) {
-    providers_.push_back({std::move(make), std::move(accepts)});
-  }
+  FLOPWATCH_API void add_any(std::function<Kernels(const Op&)> make, std::function<bool(const Op&)> accepts);
 
-  [[nodiscard]] bool supports(const Op& op) const {
-    return std::ranges::any_of(providers_, [&](const Provider& provider) { return provider.accepts(op); });
-  }
+  [[nodiscard]] FLOPWATCH_API bool supports(const Op& op) const;
 
-  [[nodiscard]] Kernels kernels(const Op& op) const {
-    Kernels all;
-    for (const Provider& provider : providers_) {
-      if (provider.accepts(op)) std::ranges::move(provider.make(op), std::back_inserter(all));
-    }
-    return all;
-  }
+  /// Appends them to `all`.
+  [[nodiscard]] FLOPWATCH_API Kernels kernels(const Op& op, Kernels all = {}) const;
 
  private:
   struct Provider {
@@ -111,30 +105,15 @@ inline Index reserve_workspace(Kernel& kernel, Index bytes) {
 }
 
 /// Packs operand number `position` into the workspace before each run.
-inline Kernel packing_in_each_run(Kernel kernel, Packing packing, std::size_t position) {
-  const Index offset = reserve_workspace(kernel, packing.bytes);
-  kernel.run = [run = std::move(kernel.run), pack = std::move(packing.run), position,
-                offset](Arguments arguments) {
-    void* const packed = offset_by(arguments.workspace, offset);
-    pack(arguments.pointers[position], packed);
-    arguments.pointers[position] = packed;
-    run(arguments);
-  };
-  return kernel;
-}
+FLOPWATCH_API Kernel packing_in_each_run(Kernel kernel, Packing packing, std::size_t position);
 
 /// An operand that is not constant may change between runs, so its packing becomes part of each run.
-inline Kernel pack_unless_constant(Kernel kernel, const Op& op) {
-  if (!kernel.packing) return kernel;
-  const std::optional<std::size_t> position = op.position(kernel.packing->operand);
-  if (!position)
-    bad_input("the kernel ", kernel.name, " packs ", in_quotes(kernel.packing->operand),
-              ", which is no operand of ", op.text());
-  if (op.operands()[*position].constant) return kernel;
-  Packing packing = std::move(*kernel.packing);
-  kernel.packing.reset();
-  return packing_in_each_run(std::move(kernel), std::move(packing), *position);
-}
+FLOPWATCH_API Kernel pack_unless_constant(Kernel kernel, const Op& op);
 
 }  // namespace detail
+
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/device/kernel_impl.hpp"
+#endif

@@ -6,7 +6,7 @@
 
 #include "flopwatch/core/dtype.hpp"
 #include "flopwatch/core/shape.hpp"
-#include "flopwatch/device/any_backend.hpp"
+#include "flopwatch/device/backend_for.hpp"
 
 namespace flopwatch {
 
@@ -15,13 +15,11 @@ template <Element T>
 class Tensor {
  public:
   /// Filled with zeros.
-  Tensor(AnyBackend device, Shape shape)
-      : device_(std::move(device)),
-        shape_(std::move(shape)),
-        memory_(detail::allocate_zeroed(device_, bytes())) {}
+  Tensor(const detail::BackendWith<detail::OpList<>>& device, Shape shape)
+      : device_(device), shape_(std::move(shape)), memory_(detail::allocate_zeroed(device_, bytes())) {}
 
-  Tensor(AnyBackend device, Shape shape, std::span<const T> elements)
-      : Tensor(std::move(device), std::move(shape)) {
+  Tensor(const detail::BackendWith<detail::OpList<>>& device, Shape shape, std::span<const T> elements)
+      : Tensor(device, std::move(shape)) {
     upload(elements);
   }
 

@@ -11,7 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/text.hpp"
+#include "flopwatch/estimate/device_csv.hpp"
 #include "flopwatch/estimate/device_files.hpp"
+#include "flopwatch/io/csv.hpp"
 
 namespace flopwatch::detail {
 

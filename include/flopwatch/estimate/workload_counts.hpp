@@ -10,8 +10,14 @@
 #include <vector>
 
 #include "flopwatch/bench/generate/options.hpp"
+#include "flopwatch/bench/generate/setup.hpp"
+#include "flopwatch/bench/train/run_request.hpp"
+#include "flopwatch/bench/train/step_counts.hpp"
 #include "flopwatch/bench/train/train.hpp"
+#include "flopwatch/models/epoch.hpp"
 #include "flopwatch/models/least_time.hpp"
+#include "flopwatch/models/lower.hpp"
+#include "flopwatch/models/model.hpp"
 
 namespace flopwatch::detail {
 

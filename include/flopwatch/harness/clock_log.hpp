@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/harness/statistics.hpp"
 
 namespace flopwatch {
@@ -44,10 +45,10 @@ class ClockLog {
     return hertz_.empty() ? std::nullopt : std::optional(median(hertz_));
   }
 
-  void add_warning_to(std::vector<std::string>& warnings) const {
+  void add_warning_to(Warnings& warnings) const {
     if (unheld_lead_ > 0) {
       add_warning(
-          warnings,
+          warnings, WarningCode::host_bound,
           {"the device time includes waiting for the host, since the body waits for the device or takes "
            "over 5 ms to enqueue"});
     }
@@ -56,11 +57,13 @@ class ClockLog {
     const double first = hertz_.size() < 3 ? usual : median_of_third(hertz_, 0);
     const double last = hertz_.size() < 3 ? usual : median_of_third(hertz_, 2);
     if (last < 0.95 * first) {
-      add_warning(warnings, {"the device's clock dropped from ", format_si(first, "Hz"), " to ",
-                             format_si(last, "Hz"), " while it was timed; suspect its power limit or heat"});
+      add_warning(warnings, WarningCode::clock_dropped,
+                  {"the device's clock dropped from ", format_si(first, "Hz"), " to ", format_si(last, "Hz"),
+                   " while it was timed; suspect its power limit or heat"});
     } else if (usual < 0.85 * top_hertz_) {
-      add_warning(warnings, {"the device ran at ", format_percent(usual / top_hertz_), " of its top clock, ",
-                             format_si(usual, "Hz"), "; suspect its power limit, heat or a locked clock"});
+      add_warning(warnings, WarningCode::low_clock,
+                  {"the device ran at ", format_percent(usual / top_hertz_), " of its top clock, ",
+                   format_si(usual, "Hz"), "; suspect its power limit, heat or a locked clock"});
     }
   }
 

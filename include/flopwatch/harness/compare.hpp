@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/harness/race.hpp"
 
 namespace flopwatch {
@@ -19,22 +20,24 @@ struct Comparison {
   Ratio speedup{};                    ///< The baseline's time over the candidate's.
   Timing baseline{};                  ///< Samples with the same index are a pair.
   Timing candidate{};
-  std::vector<std::string> warnings{};
+  Warnings warnings{};
 };
 
 namespace detail {
 
-inline void add_pairs_warning(std::vector<std::string>& warnings, std::size_t rounds, double risk) {
+inline void add_pairs_warning(Warnings& warnings, std::size_t rounds, double risk) {
   const std::size_t needed = pairs_for_interval(risk);
   if (rounds >= needed) return;
-  add_warning(warnings, {"too few rounds for a verdict: ", rounds, " of the ", needed,
-                         " needed; raise max_seconds or min_rounds"});
+  add_warning(warnings, WarningCode::few_rounds,
+              {"too few rounds for a verdict: ", rounds, " of the ", needed,
+               " needed; raise max_seconds or min_rounds"});
 }
 
 [[gnu::noinline]] inline void add_removal_warning(Comparison& comparison, std::string_view side,
                                                   const Runner& runner, double seconds) {
   if (seconds > runner.sampler.floor_seconds(runner.calls)) return;
-  add_warning(comparison.warnings, {side, removal_advice(runner.sampler, runner.calls)});
+  add_warning(comparison.warnings, WarningCode::work_removed,
+              {side, removal_advice(runner.sampler, runner.calls)});
 }
 
 inline Comparison compare_loops(Stopwatch& watch, Loop baseline, Loop candidate,

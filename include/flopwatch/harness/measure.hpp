@@ -36,9 +36,9 @@ inline bool is_beyond_a_core(const Work& work, double seconds) {
 inline void judge_timing(Result& result, const Sampler& sampler, const Work& work) {
   const std::int64_t calls = result.seconds.calls_per_sample;
   if (result.seconds.median <= sampler.floor_seconds(calls)) {
-    add_warning(result.warnings, {"the body ", removal_advice(sampler, calls)});
+    add_warning(result.warnings, WarningCode::work_removed, {"the body ", removal_advice(sampler, calls)});
   } else if (is_beyond_a_core(work, result.seconds.median)) {
-    add_warning(result.warnings,
+    add_warning(result.warnings, WarningCode::lazy_body,
                 {"the body is too quick to have done its work; if it gives a lazy expression, as Eigen's "
                  "are, assign that or call eval()"});
   } else {
@@ -50,12 +50,12 @@ inline void judge_timing(Result& result, const Sampler& sampler, const Work& wor
 inline void add_float_warnings(Result& result, FloatTrouble trouble) {
   result.flush_to_zero = FloatFlags::flushes_to_zero();
   if (trouble.subnormals) {
-    add_warning(result.warnings,
+    add_warning(result.warnings, WarningCode::subnormals,
                 {"the arithmetic met subnormal numbers, which can be many times slower; scale the "
                  "data, or restore it in a set-up if it decays from call to call"});
   }
   if (trouble.overflow) {
-    add_warning(result.warnings,
+    add_warning(result.warnings, WarningCode::overflow,
                 {"the arithmetic overflowed, so later calls may have run on infinities; scale the "
                  "data, or restore it in a set-up if it grows from call to call"});
   }
@@ -169,7 +169,7 @@ template <class Backend, class Body, class = typename Backend::Event>
   Result result = detail::measure_with(watch, name, work, body, options);
   detail::set_device(result, device.info());
   if (watch.is_queued() && result.energy && result.energy->source == "rapl")
-    detail::add_warning(result.warnings,
+    detail::add_warning(result.warnings, WarningCode::wrong_sensor,
                         {"the energy is the CPU's; use find_sensor(device) for the device's"});
   return result;
 }

@@ -228,7 +228,8 @@ class Meter {
     result.seconds = tally.timing();
     detail::add_timing_warnings(result.warnings, result.seconds);
     if (lost_)
-      detail::add_warning(result.warnings, {"laps were lost, for lack of memory or by a device's error"});
+      detail::add_warning(result.warnings, WarningCode::lost_laps,
+                          {"laps were lost, for lack of memory or by a device's error"});
     if (!(wall_seconds > 0)) return result;
     result.loop_seconds = wall_seconds;
     result.items_per_second = sums.items / wall_seconds;
@@ -241,10 +242,11 @@ class Meter {
     set(options_.bytes_per_item, result.bytes, result.bytes_per_second);
     result.busy = busy_of(sums, wall_seconds);
     if (sums.undated_seconds - sums.longest > writers_ * wall_seconds) {
-      detail::add_warning(result.warnings, {"the recorded times add up to ",
-                                            detail::format_short(sums.undated_seconds / wall_seconds),
-                                            " times the wall time, so the rates assume that they "
-                                            "overlapped; if they did not, record each start and end"});
+      detail::add_warning(
+          result.warnings, WarningCode::overlapping_laps,
+          {"the recorded times add up to ", detail::format_short(sums.undated_seconds / wall_seconds),
+           " times the wall time, so the rates assume that they "
+           "overlapped; if they did not, record each start and end"});
     }
     return result;
   }

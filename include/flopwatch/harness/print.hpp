@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/harness/compare.hpp"
@@ -124,32 +125,9 @@ inline void append_bound(std::string& line, const Result& result) {
   if (result.fits) append_all(line, {*result.fits ? ", fits" : ", does not fit"});
 }
 
-inline std::string result_line(const Result& result) {
-  std::string line = printable(result.name);
-  if (result.status != Status::ok) {
-    const std::string& reason = result.reason.empty() && result.check ? result.check->message : result.reason;
-    append_all(line, {result.status == Status::failed ? ": failed" : ": skipped"});
-    append_printable(line, reason.empty() ? "" : ": ", reason);
-    return line;
-  }
-  append_all(line, {": "});
-  (result.upper_bound ? append_bound : append_figures)(line, result);
-  if (result.fallback) append_all(line, {", fallback"});
-  if (result.check) append_all(line, {result.check->passed ? ", check passed" : ", check failed"});
-  const std::int64_t count = result.laps.value_or(static_cast<std::int64_t>(result.seconds.samples.size()));
-  if (count == 0 && !result.laps) return line;
-  append_all(line, {" (", count, result.laps ? " lap" : " sample", count == 1 ? "" : "s"});
-  if (result.seconds.stopped) append_all(line, {", ", stop_reason_text(*result.seconds.stopped)});
-  append_all(line, {")"});
-  return line;
-}
+FLOPWATCH_API std::string result_line(const Result& result);
 
-[[gnu::noinline]] inline std::ostream& print_with(std::ostream& stream, std::string& text,
-                                                  const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) append_printable(text, "\n  warning: ", warning);
-  stream.width(0);
-  return stream << text;
-}
+FLOPWATCH_API std::ostream& print_with(std::ostream& stream, std::string& text, const Warnings& warnings);
 
 }  // namespace detail
 
@@ -172,3 +150,7 @@ inline std::ostream& operator<<(std::ostream& stream, const Comparison& comparis
 inline std::ostream& operator<<(std::ostream& stream, Verdict verdict) { return stream << name_of(verdict); }
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/harness/print_impl.hpp"
+#endif

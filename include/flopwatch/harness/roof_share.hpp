@@ -103,7 +103,8 @@ inline void set_roofline(Result& result, const Demand& demand, const Roofs& roof
   }
   if (line && line->fraction > highest_share) {
     result.roofline_reason = passed_roof_reason(*line, probed.has_value());
-    add_warning(result.warnings, {"the share of the roof is withheld, since ", result.roofline_reason});
+    add_warning(result.warnings, WarningCode::roof_withheld,
+                {"the share of the roof is withheld, since ", result.roofline_reason});
     line.reset();
   }
   result.roofline = line;

@@ -132,21 +132,23 @@ inline std::optional<double> drift(const std::vector<double>& samples) {
 }
 
 /// Reasons to distrust a timing. There are none if nothing was timed.
-inline void add_timing_warnings(std::vector<std::string>& warnings, const Timing& timing) {
+inline void add_timing_warnings(Warnings& warnings, const Timing& timing) {
   const std::size_t count = timing.samples.size();
   if (count > 0 && count < samples_for_interval) {
-    add_warning(warnings, {"too few samples for an interval: ", count, " of the ", samples_for_interval,
-                           " needed; allow more time or more steps"});
+    add_warning(warnings, WarningCode::few_samples,
+                {"too few samples for an interval: ", count, " of the ", samples_for_interval,
+                 " needed; allow more time or more steps"});
   }
   if (const std::optional<double> change = drift(timing.samples)) {
-    add_warning(warnings,
+    add_warning(warnings, WarningCode::drift,
                 {"timings drifted: the last third took ", format_fixed(std::fabs(*change) * 100, 0),
                  *change > 0 ? "% longer than the first; suspect heat, another program or growing state"
                              : "% less than the first; suspect too short a warm-up or another program"});
   }
   if (const double half_width = relative_half_width(timing).value_or(0); half_width > 0.05) {
-    add_warning(warnings, {"wide interval: the median is known only to +-", format_fixed(half_width * 100, 0),
-                           "%, as the ", count, " samples vary; run for longer or on a quieter machine"});
+    add_warning(warnings, WarningCode::wide_interval,
+                {"wide interval: the median is known only to +-", format_fixed(half_width * 100, 0),
+                 "%, as the ", count, " samples vary; run for longer or on a quieter machine"});
   }
 }
 

@@ -6,11 +6,14 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "flopwatch/core/machine.hpp"
 #include "flopwatch/core/result.hpp"
+#include "flopwatch/io/warning_names.hpp"
 #include "flopwatch/ops/fields.hpp"
 
 namespace flopwatch::detail {
@@ -117,6 +120,7 @@ void visit_fields(MaybeConst<Versus> auto& versus, Visitor& field) {
   field("baseline", versus.baseline);
   field("verdict", versus.verdict);
   field("speedup", versus.speedup);
+  field("paired", versus.paired);
 }
 
 template <class Visitor>
@@ -132,6 +136,7 @@ void visit_fields(MaybeConst<ProfileRow> auto& row, Visitor& field) {
   field("pass", row.pass);
   field("op", row.op);
   field("implementation", row.implementation);
+  field("maker", row.maker, Presence::if_any);
   field("flops", row.flops);
   field("bytes", row.bytes);
   field("seconds", row.seconds);
@@ -204,6 +209,24 @@ void visit_fields(MaybeConst<Busy> auto& busy, Visitor& field) {
   field("bytes_per_second", busy.bytes_per_second);
 }
 
+/// The codes are a list of their own, in the order of the sentences.
+template <class Visitor>
+void visit_warnings(const Warnings& warnings, Visitor& field) {
+  field("warnings", static_cast<const std::vector<std::string>&>(warnings));
+  field("warning_codes", code_names(warnings), Presence::if_any);
+}
+
+template <class Visitor>
+void visit_warnings(Warnings& warnings, Visitor& field) {
+  std::vector<std::string> sentences;
+  std::vector<std::string> codes;
+  field("warnings", sentences);
+  field("warning_codes", codes);
+  // Where someone has edited one of the two lists, no code can be trusted.
+  if (codes.size() != sentences.size()) codes.assign(sentences.size(), "");
+  for (std::size_t i = 0; i < sentences.size(); ++i) warnings.add(code_named(codes[i]), sentences[i]);
+}
+
 template <class Visitor>
 void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("id", result.id, Presence::required);
@@ -216,6 +239,7 @@ void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("threads", result.threads);
   field("threading", result.threading);
   field("implementation", result.implementation);
+  field("arithmetic", result.arithmetic, Presence::if_any);
   field("fallback", result.fallback);
   field("emulated", result.emulated);
   field("batch", result.batch);
@@ -241,7 +265,7 @@ void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("rejected_kernels", result.rejected_kernels, Presence::if_any);
   field("energy", result.energy);
   field("energy_reason", result.energy_reason, Presence::if_any);
-  field("warnings", result.warnings);
+  visit_warnings(result.warnings, field);
   field("label", result.label, Presence::if_any);
   field("upper_bound", result.upper_bound);
   field("fits", result.fits, Presence::if_any);

@@ -4,27 +4,20 @@
 
 #include <filesystem>
 
-#include "flopwatch/core/error.hpp"
 #include "flopwatch/core/host_tensor.hpp"
-#include "flopwatch/core/text.hpp"
-#include "flopwatch/io/files.hpp"
-#include "flopwatch/io/safetensors/reader.hpp"
-#include "flopwatch/io/safetensors/writer.hpp"
+#include "flopwatch/core/linkage.hpp"
 
 namespace flopwatch {
 
 /// Every tensor of the file, in its stored type and layout. Throws Error: bad_input if the file is missing or
 /// malformed, cannot_run if it is larger than the free memory.
-inline NamedTensors read_safetensors(const std::filesystem::path& path) {
-  return detail::safetensors::Reader(path).read_all();
-}
+FLOPWATCH_API NamedTensors read_safetensors(const std::filesystem::path& path);
 
 /// Replaces the file in one step, so that a failure leaves what was there.
-inline void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
-  detail::PendingFile file(path);
-  detail::in_context([&] { return detail::concat("cannot write ", detail::quoted_path(path)); },
-                     [&] { detail::safetensors::write(file.stream(), tensors); });
-  file.commit();
-}
+FLOPWATCH_API void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors);
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/io/safetensors_impl.hpp"
+#endif

@@ -5,9 +5,10 @@
 #include <cmath>
 
 #include "flopwatch/layers/elementwise.hpp"
+#include "flopwatch/ops/dropout.hpp"
 #include "flopwatch/ops/matmul.hpp"
-#include "flopwatch/ops/rearrange.hpp"
-#include "flopwatch/ops/rowwise.hpp"
+#include "flopwatch/ops/softmax.hpp"
+#include "flopwatch/ops/transpose.hpp"
 
 namespace flopwatch {
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "flopwatch/layers/lowering.hpp"
-#include "flopwatch/ops/channelwise.hpp"
+#include "flopwatch/ops/batch_norm.hpp"
+#include "flopwatch/ops/batch_norm_backward.hpp"
 
 namespace flopwatch::layers {
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "flopwatch/layers/lowering.hpp"
-#include "flopwatch/ops/elementwise.hpp"
+#include "flopwatch/ops/activate.hpp"
+#include "flopwatch/ops/add.hpp"
+#include "flopwatch/ops/dropout.hpp"
 
 namespace flopwatch::layers {
 

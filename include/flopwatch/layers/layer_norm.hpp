@@ -1,7 +1,7 @@
 #pragma once
 
 #include "flopwatch/layers/lowering.hpp"
-#include "flopwatch/ops/rowwise.hpp"
+#include "flopwatch/ops/layer_norm.hpp"
 
 namespace flopwatch::layers {
 

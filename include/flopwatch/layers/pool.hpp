@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "flopwatch/layers/lowering.hpp"
+#include "flopwatch/ops/adaptive_pool.hpp"
 #include "flopwatch/ops/pool.hpp"
 
 namespace flopwatch::layers {

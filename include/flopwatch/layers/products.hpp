@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "flopwatch/layers/lowering.hpp"
-#include "flopwatch/ops/channelwise.hpp"
+#include "flopwatch/ops/bias_gradient.hpp"
 #include "flopwatch/ops/conv.hpp"
 #include "flopwatch/ops/matmul.hpp"
 

@@ -4,7 +4,8 @@
 #include <cstddef>
 
 #include "flopwatch/layers/lowering.hpp"
-#include "flopwatch/ops/rearrange.hpp"
+#include "flopwatch/ops/concat.hpp"
+#include "flopwatch/ops/crop.hpp"
 
 namespace flopwatch::layers {
 

@@ -24,8 +24,14 @@ inline std::vector<ProfileRow> profile_rows(const Program& program) {
   std::vector<ProfileRow> rows;
   for (const Call& call : program.calls) {
     if (program.is_setup(call)) continue;
-    rows.push_back({call.layer, std::string(call.pass), call.op.text(), call.kernel ? call.kernel->name : "",
-                    call.op.flops(), is_transfer(call) ? 0 : call.op.bytes()});
+    rows.push_back({call.layer,
+                    std::string(call.pass),
+                    call.op.text(),
+                    call.kernel ? call.kernel->name : "",
+                    call.op.flops(),
+                    is_transfer(call) ? 0 : call.op.bytes(),
+                    {},
+                    call.kernel ? call.kernel->maker : ""});
   }
   return rows;
 }
@@ -97,7 +103,7 @@ class BoundProgram {
 
   /// Makes a graph of each stretch between two transfers, where the backend has graphs. The addresses must
   /// not change from now on.
-  void capture_step(const AnyBackend& device, std::vector<std::string>& warnings) {
+  void capture_step(const AnyBackend& device, Warnings& warnings) {
     try {
       std::vector<Graph> graphs;
       for (std::size_t begin = first_step_call_, end = begin; begin < program_.calls.size(); begin = ++end) {
@@ -109,7 +115,8 @@ class BoundProgram {
       graphs_ = std::move(graphs);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::cannot_run) throw;
-      warnings.push_back(
+      warnings.add(
+          WarningCode::no_graph,
           concat("the step ran kernel by kernel, since it could not be captured as a graph: ", error.what()));
     }
   }

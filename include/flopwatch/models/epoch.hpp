@@ -13,15 +13,9 @@
 
 #include "flopwatch/core/stop_flag.hpp"
 #include "flopwatch/models/model.hpp"
+#include "flopwatch/models/table.hpp"
 
-namespace flopwatch {
-
-struct Table {
-  Index rows = 2'000'000;
-  bool full_batch = false;  ///< The batches only add up their gradients, and an epoch is one update.
-};
-
-namespace detail {
+namespace flopwatch::detail {
 
 /// Some steps in a row that are alike.
 struct EpochCut {
@@ -119,5 +113,4 @@ class Epoch {
   std::vector<DeviceMemory> columns_;
 };
 
-}  // namespace detail
-}  // namespace flopwatch
+}  // namespace flopwatch::detail

@@ -14,6 +14,7 @@
 
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/models/arena.hpp"
+#include "flopwatch/ops/pool.hpp"
 #include "flopwatch/tune/choose_kernel.hpp"
 
 namespace flopwatch::detail {

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/tune/choose_kernel.hpp"
 
@@ -36,7 +37,7 @@ struct Pack {
 /// How the kernels of one program fared.
 struct Verdicts {
   std::optional<Check> check{};  ///< Over all of them; absent if one could not be checked.
-  std::vector<std::string> warnings{};
+  Warnings warnings{};
   bool fallback = false;
   std::vector<RejectedKernel> rejected{};
 };
@@ -46,6 +47,12 @@ template <class T>
 void add_distinct(std::vector<T>& all, const std::vector<T>& more) {
   for (const T& one : more) {
     if (std::ranges::count(all, one) == 0) all.push_back(one);
+  }
+}
+
+inline void add_distinct(Warnings& all, const Warnings& more) {
+  for (const std::string& one : more) {
+    if (std::ranges::count(all, one) == 0) all.add(more.code_of(one), one);
   }
 }
 

@@ -4,11 +4,17 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/models/model.hpp"
 
 namespace flopwatch {
@@ -22,17 +28,8 @@ namespace detail {
 
 class LayerCore {
  public:
-  LayerCore(const AnyBackend& device, const Network& network, Index batch, DType dtype,
-            const LayerOptions& options)
-      : mode_(options.mode),
-        ends_(admit(device, network, batch, dtype, options.mode)),
-        model_(device, network, dtype, {.seed = options.seed}),
-        verdicts_(model_.prepare(ends_.program, mode_)),
-        executable_(model_.state(), std::exchange(ends_.program, {})) {
-    const std::vector<Call>& calls = executable_.program().calls;
-    first_backward_ = to_size(
-        std::ranges::find_if(calls, [](const Call& call) { return call.pass != "forward"; }) - calls.begin());
-  }
+  FLOPWATCH_API LayerCore(const AnyBackend& device, const Network& network, Index batch, DType dtype,
+                          const LayerOptions& options);
 
   template <LayerDescription L>
   static Network one_node(L layer, const std::vector<Shape>& inputs) {
@@ -76,15 +73,8 @@ class LayerCore {
   [[nodiscard]] const Verdicts& verdicts() const { return verdicts_; }
 
  private:
-  static Lowered admit(const AnyBackend& device, const Network& network, Index batch, DType dtype,
-                       Mode mode) {
-    const auto lower = [&](Index items) {
-      Lowered lowered = NetworkLowerer(network, dtype, mode, items).alone();
-      Fuser(lowered.program, [&](const Op& op) { return device.supports(op); }).run();
-      return lowered;
-    };
-    return admit_program(device, network.name(), batch, 0, lower);
-  }
+  FLOPWATCH_API static Lowered admit(const AnyBackend& device, const Network& network, Index batch,
+                                     DType dtype, Mode mode);
 
   void require_count(std::string_view what, std::size_t count) const {
     if (count != ends_.feeds.size())
@@ -139,7 +129,7 @@ class Layer {
 
   /// As those of a Plan.
   [[nodiscard]] const std::optional<Check>& check() const { return core_.verdicts().check; }
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return core_.verdicts().warnings; }
+  [[nodiscard]] const Warnings& warnings() const { return core_.verdicts().warnings; }
 
  private:
   Layer(const LayerOptions& options, B& device, const Network& network, const std::vector<Shape>& inputs)
@@ -149,3 +139,7 @@ class Layer {
 };
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/models/layer_impl.hpp"
+#endif

@@ -11,6 +11,7 @@
 
 #include "flopwatch/core/roofline.hpp"
 #include "flopwatch/models/llama/counts.hpp"
+#include "flopwatch/ops/conv/winograd.hpp"
 
 namespace flopwatch::detail {
 

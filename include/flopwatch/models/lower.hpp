@@ -14,7 +14,10 @@
 #include "flopwatch/layers/backward.hpp"
 #include "flopwatch/models/optimizer.hpp"
 #include "flopwatch/models/state_layout.hpp"
-#include "flopwatch/ops/loss.hpp"
+#include "flopwatch/ops/accumulate.hpp"
+#include "flopwatch/ops/loss_scale.hpp"
+#include "flopwatch/ops/mean_absolute_error.hpp"
+#include "flopwatch/ops/softmax_cross_entropy.hpp"
 
 namespace flopwatch::detail {
 

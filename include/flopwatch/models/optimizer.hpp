@@ -5,7 +5,9 @@
 #include <optional>
 #include <string_view>
 
-#include "flopwatch/ops/optimizer.hpp"
+#include "flopwatch/ops/adam.hpp"
+#include "flopwatch/ops/loss_scale.hpp"
+#include "flopwatch/ops/sgd.hpp"
 
 namespace flopwatch {
 

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/models/executable.hpp"
 #include "flopwatch/models/kernel_cache.hpp"
 #include "flopwatch/models/lower.hpp"
@@ -32,28 +34,8 @@ inline void require_in_range(const Feed& feed, const HostTensor& tensor) {
 }
 
 /// Gives `items` of the feed their usual values. A rank has those that follow the ranks' before it.
-inline void upload_synthetic(const AnyBackend& device, void* target, const Feed& feed, Index items,
-                             std::uint64_t seed, int rank) {
-  const Index width = feed.value.count() / feed.value.shape[0];
-  const DType dtype = feed.value.dtype;
-  if (feed.fill == InputFill::counting) {
-    const Index together = std::clamp<Index>(65536 / width, 1, items);
-    std::vector<std::int64_t> places(to_size(together * width));
-    for (std::size_t i = 0; i < places.size(); ++i) places[i] = static_cast<Index>(i) % width;
-    const HostTensor chunk = HostTensor({together, width}, places).to(dtype);
-    const Index bytes = width * size_of(dtype);
-    for (Index item = 0; item < items; item += together)
-      device.upload(offset_by(target, item * bytes), chunk.bytes().data(),
-                    std::min(together, items - item) * bytes);
-    return;
-  }
-  const auto [low, high] = feed.values;
-  Random random(seed, feed.name);
-  random.skip(rank * items * width);
-  upload_random(device, target, dtype, items * width,
-                {feed.fill == InputFill::highest ? high : low, feed.fill == InputFill::lowest ? low : high},
-                random);
-}
+FLOPWATCH_API void upload_synthetic(const AnyBackend& device, void* target, const Feed& feed, Index items,
+                                    std::uint64_t seed, int rank);
 
 class Epoch;
 
@@ -64,25 +46,11 @@ class Epoch;
 class Plan {
  public:
   /// Made by Model::plan.
-  Plan(std::shared_ptr<detail::State> state, detail::Lowered lowered, detail::Verdicts verdicts,
-       std::uint64_t seed, int rank)
-      : executable_(std::move(state), std::exchange(lowered.program, {})),
-        ends_(std::move(lowered)),
-        verdicts_(std::move(verdicts)) {
-    for (const detail::Feed& feed : ends_.feeds)
-      detail::upload_synthetic(device(), executable_.address(feed.value.slot), feed, feed.value.shape[0],
-                               seed, rank);
-    device().synchronize();
-    executable_.capture_step(device(), verdicts_.warnings);
-  }
+  FLOPWATCH_API Plan(std::shared_ptr<detail::State> state, detail::Lowered lowered, detail::Verdicts verdicts,
+                     std::uint64_t seed, int rank);
 
   /// `name` is that of an input, or "labels". The tensor has the batch first and channels last.
-  void set(std::string_view name, const HostTensor& tensor) {
-    const detail::Feed& feed = find(name);
-    detail::require_file_tensor(tensor, {feed.name, feed.value.shape}, feed.value.dtype);
-    detail::require_in_range(feed, tensor);
-    detail::upload(device(), executable_.address(feed.value.slot), tensor.to(feed.value.dtype));
-  }
+  FLOPWATCH_API void set(std::string_view name, const HostTensor& tensor);
 
   /// Enqueues one step. It allocates nothing and does not wait for the device.
   void run() {
@@ -111,16 +79,11 @@ class Plan {
 
   /// Makes `steps` real steps with a time stamp after each kernel, and gives each kernel's median time.
   /// With 0 steps it only lists the kernels.
-  [[nodiscard]] std::vector<ProfileRow> profile(Index steps) {
-    if (steps > 0) executable_.refresh();
-    std::vector<ProfileRow> rows = executable_.profile(device(), steps);
-    for (Index step = 0; step < steps; ++step) count_step();
-    return rows;
-  }
+  [[nodiscard]] FLOPWATCH_API std::vector<ProfileRow> profile(Index steps);
 
   /// The worst of its kernels' checks; absent if one of its ops has no reference.
   [[nodiscard]] const std::optional<Check>& check() const { return verdicts_.check; }
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return verdicts_.warnings; }
+  [[nodiscard]] const Warnings& warnings() const { return verdicts_.warnings; }
 
   /// Whether one of our kernels stands in for the vendor's. A warning says why.
   [[nodiscard]] bool has_fallback() const { return verdicts_.fallback; }
@@ -171,3 +134,7 @@ class Plan {
 };
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/models/plan_impl.hpp"
+#endif

@@ -1,90 +1,92 @@
 #pragma once
 
-// The list of built-in ops, and the parser of their text.
+// The list of built-in ops.
 
-#include <cstddef>
-#include <optional>
-#include <span>
-#include <string_view>
-#include <type_traits>
-#include <vector>
+#include <memory>
 
-#include "flopwatch/ops/channelwise.hpp"
+#include "flopwatch/core/linkage.hpp"
+#include "flopwatch/ops/accumulate.hpp"
+#include "flopwatch/ops/activate.hpp"
+#include "flopwatch/ops/adam.hpp"
+#include "flopwatch/ops/adaptive_pool.hpp"
+#include "flopwatch/ops/add.hpp"
+#include "flopwatch/ops/advance.hpp"
+#include "flopwatch/ops/batch_norm.hpp"
+#include "flopwatch/ops/batch_norm_backward.hpp"
+#include "flopwatch/ops/bias_gradient.hpp"
+#include "flopwatch/ops/causal_attention.hpp"
+#include "flopwatch/ops/concat.hpp"
 #include "flopwatch/ops/conv.hpp"
-#include "flopwatch/ops/decoding.hpp"
+#include "flopwatch/ops/crop.hpp"
 #include "flopwatch/ops/dropout.hpp"
-#include "flopwatch/ops/elementwise.hpp"
+#include "flopwatch/ops/embed_tokens.hpp"
 #include "flopwatch/ops/embedding.hpp"
+#include "flopwatch/ops/fold_batch_norm.hpp"
 #include "flopwatch/ops/int4_matmul.hpp"
-#include "flopwatch/ops/loss.hpp"
+#include "flopwatch/ops/layer_norm.hpp"
+#include "flopwatch/ops/loss_scale.hpp"
 #include "flopwatch/ops/matmul.hpp"
-#include "flopwatch/ops/optimizer.hpp"
+#include "flopwatch/ops/mean_absolute_error.hpp"
+#include "flopwatch/ops/op_list.hpp"
+#include "flopwatch/ops/pick_token.hpp"
 #include "flopwatch/ops/pool.hpp"
 #include "flopwatch/ops/products.hpp"
-#include "flopwatch/ops/rearrange.hpp"
-#include "flopwatch/ops/rowwise.hpp"
+#include "flopwatch/ops/rms_norm.hpp"
+#include "flopwatch/ops/rope.hpp"
+#include "flopwatch/ops/sgd.hpp"
+#include "flopwatch/ops/silu_gate.hpp"
+#include "flopwatch/ops/softmax.hpp"
+#include "flopwatch/ops/softmax_cross_entropy.hpp"
+#include "flopwatch/ops/transpose.hpp"
 
-namespace flopwatch {
+namespace flopwatch::detail {
 
-namespace detail {
+// clang-format off
+#define FLOPWATCH_FOR_EACH_OP(OP) \
+  OP(Matmul) \
+  OP(Conv) \
+  OP(Pool) \
+  OP(BatchNorm) \
+  OP(BatchNormBackward) \
+  OP(FoldBatchNorm) \
+  OP(BiasGradient) \
+  OP(Activate) \
+  OP(ActivateBackward) \
+  OP(Add) \
+  OP(SoftmaxCrossEntropy) \
+  OP(MeanAbsoluteError) \
+  OP(Sgd) \
+  OP(Adam) \
+  OP(LossScale) \
+  OP(Accumulate) \
+  OP(AdaptivePool) \
+  OP(Concat) \
+  OP(Crop) \
+  OP(Transpose) \
+  OP(DrawKeys) \
+  OP(Dropout) \
+  OP(Embedding) \
+  OP(LayerNorm) \
+  OP(LayerNormBackward) \
+  OP(Softmax) \
+  OP(Int4Matmul) \
+  OP(RmsNorm) \
+  OP(Rope) \
+  OP(CausalAttention) \
+  OP(SiluGate) \
+  OP(EmbedTokens) \
+  OP(PickToken) \
+  OP(Advance)
+// clang-format on
 
-/// Calls `visitor` with a default value of each built-in op.
-template <class Visitor>
-void for_each_op_type(const Visitor& visitor) {
-  [&](const auto&... descriptions) { (visitor(descriptions), ...); }(
-      Matmul{}, Conv{}, Pool{}, BatchNorm{}, BatchNormBackward{}, FoldBatchNorm{}, BiasGradient{}, Activate{},
-      ActivateBackward{}, Add{}, SoftmaxCrossEntropy{}, MeanAbsoluteError{}, Sgd{}, Adam{}, LossScale{},
-      Accumulate{}, AdaptivePool{}, Concat{}, Crop{}, Transpose{}, DrawKeys{}, Dropout{}, Embedding{},
-      LayerNorm{}, LayerNormBackward{}, Softmax{}, Int4Matmul{}, RmsNorm{}, Rope{}, CausalAttention{},
-      SiluGate{}, EmbedTokens{}, PickToken{}, Advance{});
-}
+#define FLOPWATCH_APPEND_OP(D) , D
+using BuiltInOps = OpListAfter<void FLOPWATCH_FOR_EACH_OP(FLOPWATCH_APPEND_OP)>;
+#undef FLOPWATCH_APPEND_OP
 
-inline std::vector<std::string_view> op_kinds() {
-  std::vector<std::string_view> kinds;
-  for_each_op_type([&]<class D>(const D&) { kinds.push_back(D::kind); });
-  return kinds;
-}
+#ifdef FLOPWATCH_COMPILED
+#define FLOPWATCH_DECLARE_OP(D) extern template std::shared_ptr<const OpData> describe_op(D, DType);
+FLOPWATCH_FOR_EACH_OP(FLOPWATCH_DECLARE_OP)
+#undef FLOPWATCH_DECLARE_OP
+#endif
 
-template <class Product>
-void parse_problem(std::string_view text, Product& op) {
-  const std::vector<std::string_view> sizes = split(text, "xX");
-  if (sizes.size() != 3) bad_input(in_quotes(text), " is not MxNxK; write three sizes, such as 512x512x512");
-  op.m = parse_number<Index>(sizes[0]);
-  op.n = parse_number<Index>(sizes[1]);
-  op.k = parse_number<Index>(sizes[2]);
-}
-
-inline void parse_problem(std::string_view text, Conv& op) { parse_conv_problem(text, op); }
-
-template <class D>
-void parse_words(std::span<const std::string_view> words, D& description) {
-  if constexpr (std::is_same_v<D, Matmul> || std::is_same_v<D, Int4Matmul> || std::is_same_v<D, Conv>) {
-    if (words.empty()) bad_input("the sizes are missing");
-    parse_problem(words.front(), description);
-    words = words.subspan(1);
-  }
-  const Fields fields = fields_of(description);
-  for (const std::string_view word : words) parse_field(fields, word);
-}
-
-}  // namespace detail
-
-/// Reads what Op::text wrote for a built-in op. `dtype` applies if the text names none.
-inline Op parse_op(std::string_view text, DType dtype = DType::f32) {
-  std::vector<std::string_view> words = detail::split(text, " \t\r\n");
-  std::erase(words, std::string_view{});
-  const std::string_view kind = words.empty() ? "" : words.front();
-  std::optional<Op> op;
-  detail::for_each_op_type([&]<class D>(D description) {
-    if (D::kind != kind) return;
-    detail::in_context([&] { return detail::in_quotes(text); },
-                       [&] { detail::parse_words(std::span(words).subspan(1), description); });
-    op.emplace(description, dtype);
-  });
-  if (!op)
-    detail::bad_input("there is no op ", detail::in_quotes(kind), "; the ops are ",
-                      detail::join(detail::op_kinds(), ", "));
-  return *op;
-}
-
-}  // namespace flopwatch
+}  // namespace flopwatch::detail

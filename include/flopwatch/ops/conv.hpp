@@ -2,24 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "flopwatch/ops/conv_notation.hpp"
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue_reference.hpp"
+#include "flopwatch/ops/common/window_reach.hpp"
+#include "flopwatch/ops/conv/im2col.hpp"
+#include "flopwatch/ops/conv/notation.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
+#include "flopwatch/ops/conv/pieces.hpp"
 #include "flopwatch/ops/op.hpp"
-#include "flopwatch/ops/window_reach.hpp"
 
 namespace flopwatch {
-
-enum class ConvPass : std::uint8_t { forward, backward_data, backward_weights };
-
-template <>
-struct detail::EnumNames<ConvPass> {
-  static constexpr std::array<std::string_view, 3> names{"forward", "backward-data", "backward-weights"};
-};
 
 /// One pass of a 2-D convolution. x and y are [batch, height, width, channels], and w is
 /// [out_channels, height, width, in_channels / groups]. A gradient is laid out as its tensor is.
@@ -97,16 +95,69 @@ struct Conv {
         {2, batch, out.height, out.width, out_channels, in_channels / groups, kernel.height, kernel.width});
   }
 
-  [[nodiscard]] std::string text() const {
-    return detail::print_op(*this, detail::print_conv_problem(*this));
+  [[nodiscard]] std::string text() const { return op_text(*this); }
+
+  [[nodiscard]] Fields fields() {
+    return detail::with_epilogue_fields({{"pass", pass}}, epilogue,
+                                        {{"constant_weights", constant_weights},
+                                         {"dtype", dtype},
+                                         {"weights_dtype", weights_dtype},
+                                         {"math", math}});
   }
 
-  friend detail::Fields fields_of(Conv& op) {
-    return detail::with_epilogue_fields({{"pass", op.pass}}, op.epilogue,
-                                        {{"constant_weights", op.constant_weights},
-                                         {"dtype", op.dtype},
-                                         {"weights_dtype", op.weights_dtype},
-                                         {"math", op.math}});
+  [[nodiscard]] std::string problem() const { return detail::print_conv_problem(*this); }
+  void set_problem(std::string_view notation) { detail::parse_conv_problem(notation, *this); }
+
+  /// Returns the share of the taps that do not fall on padding.
+  [[nodiscard]] double needed_share() const {
+    return detail::share_inside(detail::conv_axes(*this)[0], output().height) *
+           detail::share_inside(detail::conv_axes(*this)[1], output().width);
+  }
+
+  [[nodiscard]] detail::ProductForm product_form() const {
+    const Index in_group = in_channels / groups;
+    const Index weights = out_channels * kernel.height * kernel.width * in_group;
+    if (pass == ConvPass::forward) return {epilogue, math, detail::summed_between(weights, out_channels, 1)};
+    if (pass == ConvPass::backward_data)
+      return {epilogue, math, detail::summed_between(weights, groups, in_group)};
+    return {epilogue, math, {1, batch * output().height * output().width, out_channels}};
+  }
+
+  void make_constant(std::string_view operand) { constant_weights = constant_weights || operand == "w"; }
+
+  void slice(Slicer& slicer) {
+    const Index in_group = in_channels / groups;
+    const Index out_group = out_channels / groups;
+    Index in = in_group;
+    Index out = out_group;
+    const Index per_pair = output().height * output().width * kernel.height * kernel.width;
+    const SliceAxis images{'n', &batch, 2};
+    const SliceAxis some_groups{'g', &groups, 3};
+    switch (pass) {
+      case ConvPass::forward: slicer.cut({images, some_groups, {'p', &out, 8}}, per_pair * in); break;
+      case ConvPass::backward_data: slicer.cut({images, some_groups, {'j', &in, 8}}, per_pair * out); break;
+      case ConvPass::backward_weights:
+        slicer.cut({some_groups, {'j', &in, 3}, {'p', &out, 4}}, per_pair * batch);
+        break;
+    }
+    slicer.nest('i', {'g', 'j', in_group});
+    slicer.nest('o', {'g', 'p', out_group});
+    in_channels = in * groups;
+    out_channels = out * groups;
+  }
+
+  template <std::invocable<const Conv&, const detail::PieceBoxes&> Visitor>
+  void for_each_piece(const detail::Box& window, Index most_elements, const Visitor& visit) const {
+    detail::ConvPieces<Conv>(*this, most_elements / 4).for_each(window, visit);
+  }
+
+  template <class S = double>
+  void reference(const Arguments& arguments, detail::MultiplyAdd<S> multiply = detail::multiply_add) const {
+    detail::with_epilogue<S>(epilogue, arguments, [&] {
+      detail::add_convolution(*this, arguments.get<S>(pass == ConvPass::backward_data ? "dx" : "x"),
+                              arguments.get<S>(pass == ConvPass::backward_weights ? "dw" : "w"),
+                              arguments.get<S>(pass == ConvPass::forward ? "y" : "dy"), multiply);
+    });
   }
 
  private:

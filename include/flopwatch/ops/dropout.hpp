@@ -8,8 +8,10 @@
 #include <string>
 #include <string_view>
 
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
+#include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
+#include "flopwatch/ops/reference_arguments.hpp"
 
 namespace flopwatch {
 
@@ -46,9 +48,14 @@ struct DrawKeys {
             {.name = "keys", .shape = {count}, .dtype = DType::i32, .access = Access::write}};
   }
 
-  [[nodiscard]] std::string text() const { return detail::print_op(*this); }
+  [[nodiscard]] std::string text() const { return op_text(*this); }
 
-  friend detail::Fields fields_of(DrawKeys& op) { return {{"count", op.count}, {"dtype", op.dtype}}; }
+  [[nodiscard]] Fields fields() { return {{"count", count}, {"dtype", dtype}}; }
+
+  [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  template <class S = double, detail::ReferenceArguments A>
+  void reference(const A& arguments) const;
 };
 
 /// y = residual + x / (1 - rate), where a share of `rate` of the elements of x count as 0.
@@ -78,15 +85,39 @@ struct Dropout {
     return all;
   }
 
-  [[nodiscard]] std::string text() const { return detail::print_op(*this); }
+  [[nodiscard]] std::string text() const { return op_text(*this); }
 
-  friend detail::Fields fields_of(Dropout& op) {
-    return {{"batch", op.batch},
-            {"width", op.width},
-            {"rate", op.rate},
-            {"residual", op.residual},
-            {"dtype", op.dtype}};
+  [[nodiscard]] Fields fields() {
+    return {{"batch", batch}, {"width", width}, {"rate", rate}, {"residual", residual}, {"dtype", dtype}};
   }
+
+  [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  void slice(Slicer& slicer) { slicer.cut({{'n', &batch, 2}}, 16 * width); }
+
+  template <class S = double, detail::ReferenceArguments A>
+  void reference(const A& arguments) const;
 };
+
+template <class S, detail::ReferenceArguments A>
+void DrawKeys::reference(const A& arguments) const {
+  const std::int64_t counter = detail::reading<std::int64_t>(arguments, "counter")[0];
+  const auto keys = detail::writing<std::int32_t>(arguments, "keys");
+  for (Index i = 0; i < count; ++i) keys[i] = detail::random_key(counter + i);
+  detail::writing<std::int64_t>(arguments, "counter")[0] = counter + count;
+}
+
+template <class S, detail::ReferenceArguments A>
+void Dropout::reference(const A& arguments) const {
+  const auto x = detail::reading<S>(arguments, "x");
+  const auto keys = detail::reading<std::int32_t>(arguments, "keys");
+  const auto added = detail::reading<S>(arguments, "residual");
+  const auto y = detail::writing<S>(arguments, "y");
+  for (Index i = 0; i < batch * width; ++i) {
+    const bool stays = detail::random_word(static_cast<std::uint32_t>(keys[i / width]),
+                                           static_cast<std::uint32_t>(i % width)) >= threshold();
+    y[i] = static_cast<S>((stays ? x[i] / (1 - rate) : 0) + (residual ? added[i] : 0));
+  }
+}
 
 }  // namespace flopwatch

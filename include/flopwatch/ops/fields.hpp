@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <concepts>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -18,7 +20,8 @@
 #include "flopwatch/core/error.hpp"
 #include "flopwatch/core/shape.hpp"
 
-namespace flopwatch::detail {
+namespace flopwatch {
+namespace detail {
 
 /// Specialised for each enumeration: `names`, in the order of its values.
 template <class E>
@@ -115,14 +118,18 @@ struct FieldText<std::vector<Index>> {
   }
 };
 
-/// A named reference to one member of a description.
+}  // namespace detail
+
+/// A name for one member of a description, which may be a number, a bool or an optional DType.
 struct Field {
   template <class T>
   Field(std::string_view field_name, T& member)
       : name(field_name),
         value(&member),
-        print([](const void* from) { return FieldText<T>::print(*static_cast<const T*>(from)); }),
-        parse([](std::string_view text, void* to) { *static_cast<T*>(to) = FieldText<T>::parse(text); }) {}
+        print([](const void* from) { return detail::FieldText<T>::print(*static_cast<const T*>(from)); }),
+        parse([](std::string_view text, void* to) {
+          *static_cast<T*>(to) = detail::FieldText<T>::parse(text);
+        }) {}
 
   std::string_view name;
   void* value;
@@ -132,6 +139,21 @@ struct Field {
 
 using Fields = std::vector<Field>;
 
+/// A description whose `fields()` lists its members, so that it can be printed and parsed.
+template <class D>
+concept HasFields = std::default_initializable<D> && requires(D& description) {
+  { description.fields() } -> std::same_as<Fields>;
+};
+
+namespace detail {
+
+/// A description whose sizes are one word in a notation of their own, which comes before the fields.
+template <class D>
+concept HasProblem = requires(D& description, std::string_view text) {
+  { description.problem() } -> std::same_as<std::string>;
+  description.set_problem(text);
+};
+
 inline std::string print_fields(const Fields& fields, const Fields& defaults) {
   std::string text;
   for (std::size_t i = 0; i < fields.size(); ++i) {
@@ -140,13 +162,6 @@ inline std::string print_fields(const Fields& fields, const Fields& defaults) {
     text += value == "true" ? concat(' ', fields[i].name) : concat(' ', fields[i].name, '=', value);
   }
   return text;
-}
-
-template <class D>
-std::string print_op(D description, std::string_view problem = {}) {
-  D defaults;
-  return concat(D::kind, problem.empty() ? "" : " ", problem,
-                print_fields(fields_of(description), fields_of(defaults)));
 }
 
 /// Sets the field that `word` names, from `name=value` or from a bare flag.
@@ -166,4 +181,30 @@ inline void parse_field(const Fields& fields, std::string_view word) {
              [&] { field->parse(bare ? "true" : word.substr(equals + 1), field->value); });
 }
 
-}  // namespace flopwatch::detail
+/// Sets a description from the words that follow its kind.
+template <HasFields D>
+void parse_words(std::span<const std::string_view> words, D& description) {
+  if constexpr (HasProblem<D>) {
+    if (words.empty()) bad_input("the sizes are missing");
+    description.set_problem(words.front());
+    words = words.subspan(1);
+  }
+  const Fields fields = description.fields();
+  for (const std::string_view word : words) parse_field(fields, word);
+}
+
+}  // namespace detail
+
+/// Returns the description's kind and each field that differs from its default, as `parse_op` reads them.
+template <HasFields D>
+std::string op_text(D description) {
+  D defaults{};
+  const std::string fields = detail::print_fields(description.fields(), defaults.fields());
+  if constexpr (detail::HasProblem<D>) {
+    return detail::concat(D::kind, ' ', description.problem(), fields);
+  } else {
+    return detail::concat(D::kind, fields);
+  }
+}
+
+}  // namespace flopwatch

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "flopwatch/ops/common/linear_algebra.hpp"
+#include "flopwatch/ops/common/sizes.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
 
@@ -69,13 +74,28 @@ struct Int4Matmul {
 
   [[nodiscard]] Index flops() const { return detail::product({2, m, n, k}); }
 
-  [[nodiscard]] std::string text() const {
-    return detail::print_op(*this, detail::concat(m, 'x', n, 'x', k));
+  [[nodiscard]] std::string text() const { return op_text(*this); }
+
+  [[nodiscard]] Fields fields() {
+    return {{"group", group}, {"residual", residual}, {"int8", int8}, {"dtype", dtype}};
   }
 
-  friend detail::Fields fields_of(Int4Matmul& op) {
-    return {{"group", op.group}, {"residual", op.residual}, {"int8", op.int8}, {"dtype", op.dtype}};
+  [[nodiscard]] std::string problem() const { return detail::print_sizes(m, n, k); }
+  void set_problem(std::string_view sizes) { detail::parse_sizes(sizes, m, n, k); }
+
+  [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  void slice(Slicer& slicer) {
+    Index panels = n / panel;
+    slicer.cut({{'m', &m, 8}, {'p', &panels, 4}}, panel * k);
+    n = panels * panel;
+    slicer.nest('n', {.outer = 'p', .inner = ' ', .inner_extent = panel});
   }
+
+  [[nodiscard]] Index reference_scratch() const { return detail::product({m + 1, k}); }
+
+  template <class S = double>
+  void reference(const Arguments& arguments) const;
 };
 
 namespace detail {
@@ -103,5 +123,42 @@ struct Int4Places {
 /// Below this magnitude, a group of activations rounds to 0.
 inline constexpr float least_int8_range = 1e-30F;
 
+inline void round_to_int8(double* group, Index count) {
+  float range = 0;
+  for (Index i = 0; i < count; ++i) range = std::max(range, std::fabs(static_cast<float>(group[i])));
+  const float inverse = range < least_int8_range ? 0 : 127 / range;
+  for (Index i = 0; i < count; ++i)
+    group[i] = double{std::round(static_cast<float>(group[i]) * inverse)} * (range / 127);
+}
+
 }  // namespace detail
+
+template <class S>
+void Int4Matmul::reference(const Arguments& arguments) const {
+  std::vector<double> a(arguments.get<S>("a"), arguments.get<S>("a") + (m * k));
+  for (Index first = 0; int8 && first < m * k; first += group) detail::round_to_int8(a.data() + first, group);
+  const std::uint32_t* const codes = arguments.get<std::uint32_t>("codes");
+  const std::uint8_t* const zeros = arguments.get<std::uint8_t>("zeros");
+  const S* const scales = arguments.get<S>("scales");
+  const S* const added = arguments.get<S>("residual");
+  S* const c = arguments.get<S>("c");
+  const detail::Int4Places places{k, group};
+  std::vector<double> weights(detail::to_size(k));
+  for (Index j = 0; j < n; ++j) {
+    for (Index first = 0; first < k; first += group) {
+      const double zero =
+          (unsigned{zeros[places.zero_byte(j, first)]} >> detail::Int4Places::zero_shift(j)) & 15U;
+      const double scale = scales[places.scale(j, first)];
+      for (Index term = first; term < first + group; ++term)
+        weights[detail::to_size(term)] =
+            (((codes[places.code_word(j, term)] >> detail::Int4Places::code_shift(term)) & 15U) - zero) *
+            scale;
+    }
+    for (Index i = 0; i < m; ++i) {
+      const Index at = (i * n) + j;
+      c[at] = static_cast<S>(detail::dot(a.data() + (i * k), weights.data(), k) + (residual ? added[at] : 0));
+    }
+  }
+}
+
 }  // namespace flopwatch

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
+#include <concepts>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue_reference.hpp"
+#include "flopwatch/ops/common/sizes.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch {
@@ -68,27 +72,62 @@ struct Matmul {
 
   [[nodiscard]] Index flops() const { return detail::product({2, batch, m, n, k}); }
 
-  [[nodiscard]] std::string text() const {
-    return detail::print_op(*this, detail::concat(m, 'x', n, 'x', k));
+  [[nodiscard]] std::string text() const { return op_text(*this); }
+
+  [[nodiscard]] Fields fields() {
+    return detail::with_epilogue_fields({{"batch", batch},
+                                         {"transpose_a", transpose_a},
+                                         {"transpose_b", transpose_b},
+                                         {"lda", lda},
+                                         {"ldb", ldb},
+                                         {"ldc", ldc},
+                                         {"accumulate", accumulate}},
+                                        epilogue,
+                                        {{"broadcast_a", broadcast_a},
+                                         {"broadcast_b", broadcast_b},
+                                         {"constant_b", constant_b},
+                                         {"dtype", dtype},
+                                         {"b_dtype", b_dtype},
+                                         {"c_dtype", c_dtype},
+                                         {"math", math}});
   }
 
-  friend detail::Fields fields_of(Matmul& op) {
-    return detail::with_epilogue_fields({{"batch", op.batch},
-                                         {"transpose_a", op.transpose_a},
-                                         {"transpose_b", op.transpose_b},
-                                         {"lda", op.lda},
-                                         {"ldb", op.ldb},
-                                         {"ldc", op.ldc},
-                                         {"accumulate", op.accumulate}},
-                                        op.epilogue,
-                                        {{"broadcast_a", op.broadcast_a},
-                                         {"broadcast_b", op.broadcast_b},
-                                         {"constant_b", op.constant_b},
-                                         {"dtype", op.dtype},
-                                         {"b_dtype", op.b_dtype},
-                                         {"c_dtype", op.c_dtype},
-                                         {"math", op.math}});
+  [[nodiscard]] std::string problem() const { return detail::print_sizes(m, n, k); }
+  void set_problem(std::string_view sizes) { detail::parse_sizes(sizes, m, n, k); }
+
+  [[nodiscard]] detail::ProductForm product_form() const {
+    const Index b_batch = broadcast_b ? 1 : batch;
+    return {epilogue, math, {transpose_b ? b_batch * n : b_batch, k, transpose_b ? 1 : n}};
   }
+
+  void make_constant(std::string_view operand) { constant_b = constant_b || operand == "b"; }
+
+  void slice(Slicer& slicer) {
+    lda = ldb = ldc = 0;
+    slicer.cut({{'b', &batch, 3}, {'m', &m, 8}, {'n', &n, 8}}, k);
+  }
+
+  /// Cuts the sums into stretches. Each piece has the whole output.
+  template <std::invocable<const Matmul&, const detail::PieceBoxes&> Visitor>
+  void for_each_piece(const detail::Box& window, Index most_elements, const Visitor& visit) const {
+    Matmul piece = *this;
+    piece.epilogue = {};
+    piece.accumulate = false;
+    const Index at_once = std::max<Index>(most_elements / 8 / batch / (m + n), 1);
+    for (Index first = 0; first < k; first += at_once) {
+      piece.k = std::min(at_once, k - first);
+      const detail::IndexRange terms{first, piece.k};
+      const detail::IndexRange rows{0, m};
+      const detail::IndexRange columns{0, n};
+      visit(piece,
+            {{{{0, broadcast_a ? 1 : batch}, transpose_a ? terms : rows, transpose_a ? rows : terms},
+              {{0, broadcast_b ? 1 : batch}, transpose_b ? columns : terms, transpose_b ? terms : columns},
+              window}});
+    }
+  }
+
+  template <class S = double>
+  void reference(const Arguments& arguments, detail::MultiplyAdd<S> multiply = detail::multiply_add) const;
 
  private:
   static Index pitch(std::string_view name, Index leading, Index width) {
@@ -125,4 +164,19 @@ inline MatrixStrides b_strides(const Matmul& op) {
 inline MatrixStrides c_strides(const Matmul& op) { return matrix_strides(op.m, op.n, op.ldc, false, false); }
 
 }  // namespace detail
+
+template <class S>
+void Matmul::reference(const Arguments& arguments, detail::MultiplyAdd<S> multiply) const {
+  detail::with_epilogue<S>(epilogue, arguments, [&] {
+    for (Index i = 0; i < batch; ++i) {
+      const auto view = [&](std::string_view name, detail::MatrixStrides strides) {
+        return detail::MatrixView<S>{arguments.get<S>(name) + (i * strides.batch), strides.row,
+                                     strides.column};
+      };
+      multiply(m, n, k, view("a", detail::a_strides(*this)), view("b", detail::b_strides(*this)),
+               view("c", detail::c_strides(*this)));
+    }
+  });
+}
+
 }  // namespace flopwatch

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <any>
-#include <array>
-#include <concepts>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,66 +11,50 @@
 #include <utility>
 
 #include "flopwatch/core/error.hpp"
-#include "flopwatch/ops/operand.hpp"
+#include "flopwatch/ops/description.hpp"
 
 namespace flopwatch {
 
-inline constexpr std::size_t max_operands = 16;
+class Op;
 
-/// A plain value that describes one computation.
-///
-/// `operands()` lists the inputs first, and throws if the description makes no sense. `text()` is one line
-/// that differs whenever the computation does. Two members are optional: `Index flops()`, and `void
-/// reference(const Arguments&)`, which computes the op on host arrays of double.
+namespace detail {
+
+using PieceVisitor = std::function<void(const Op& piece, const PieceBoxes& boxes)>;
+
+/// What is known of one op. The functions call the description's members, and are null where it has none.
+struct OpData {
+  std::string_view kind;
+  std::string text;
+  DType dtype = DType::f32;
+  Operands operands;
+  std::optional<Index> flops;
+  double needed_share = 1;  ///< Of the FLOPs, those that a direct kernel cannot skip.
+  Index bytes = 0;
+  ErrorScale error_scale = ErrorScale::own;
+  Index reference_scratch = 0;
+  std::optional<ProductForm> product;
+  std::any description;
+
+  void (*reference)(const Op&, const Arguments&) = nullptr;
+  void (*streamed_reference)(const Op&, const StreamedArguments&) = nullptr;
+  Op (*slice)(const Op&, Slicer&) = nullptr;
+  Op (*with_constant)(const Op&, std::string_view operand) = nullptr;
+  void (*for_each_piece)(const Op&, const Box& window, Index most_elements, const PieceVisitor&) = nullptr;
+};
+
+/// All that is compiled for a type of op is reached from here.
 template <class D>
-concept OpDescription = requires(const D& description) {
-  { D::kind } -> std::convertible_to<std::string_view>;
-  { description.dtype } -> std::convertible_to<std::optional<DType>>;
-  { description.operands() } -> std::same_as<Operands>;
-  { description.text() } -> std::same_as<std::string>;
-  // Last, since copying an Op asks whether an Op is a description, and that must not depend on itself.
-  requires std::copyable<D>;
-};
+std::shared_ptr<const OpData> describe_op(D description, DType dtype);
 
-/// The addresses for one run of an op, in the order of its operands.
-struct Arguments {
-  const Operands* operands = nullptr;
-  std::array<void*, max_operands> pointers{};
-  void* workspace = nullptr;
-
-  /// The address of the operand called `name`, or null if this form of the op has none.
-  template <class T>
-  [[nodiscard]] T* get(std::string_view name) const {
-    for (std::size_t i = 0; i < operands->size(); ++i) {
-      if ((*operands)[i].name == name) return static_cast<T*>(pointers[i]);
-    }
-    return nullptr;
-  }
-};
+}  // namespace detail
 
 /// Any op, validated and with its element type settled. Copies are cheap.
 class Op {
  public:
   /// `dtype` applies if the description leaves its own unset. Throws if the description is not valid.
   template <OpDescription D>
-  explicit Op(D description, DType dtype = DType::f32) {
-    description.dtype = description.dtype.value_or(dtype);
-    auto data = std::make_shared<Data>();
-    data->kind = D::kind;
-    data->dtype = description.dtype.value_or(dtype);
-    data->text = description.text();
-    detail::in_context([&] { return data->text; },
-                       [&] {
-                         data->operands = description.operands();
-                         if constexpr (requires { description.flops(); }) data->flops = description.flops();
-                         data->bytes = least_bytes(data->operands);
-                       });
-    if constexpr (requires(const Arguments& arguments) { description.reference(arguments); }) {
-      data->reference = [](const Op& op, const Arguments& arguments) { op.as<D>()->reference(arguments); };
-    }
-    data->description = std::move(description);
-    data_ = std::move(data);
-  }
+  explicit Op(D description, DType dtype = DType::f32)
+      : data_(detail::describe_op(std::move(description), dtype)) {}
 
   [[nodiscard]] std::string_view kind() const { return data_->kind; }
   [[nodiscard]] const std::string& text() const { return data_->text; }
@@ -92,51 +75,103 @@ class Op {
 
   /// Where the operand called `name` stands among the operands.
   [[nodiscard]] std::optional<std::size_t> position(std::string_view name) const {
-    const auto found = std::ranges::find(operands(), name, &Operand::name);
-    if (found == operands().end()) return std::nullopt;
-    return static_cast<std::size_t>(found - operands().begin());
+    for (std::size_t i = 0; i < operands().size(); ++i) {
+      if (operands()[i].name == name) return i;
+    }
+    return std::nullopt;
   }
 
   using ReferenceFunction = void (*)(const Op&, const Arguments&);
 
-  /// Calls the description's own `reference` member; null if it has none.
+  /// Calls the description's `reference` member; null if it has none.
   [[nodiscard]] ReferenceFunction reference() const { return data_->reference; }
+
+  [[nodiscard]] const detail::OpData& data() const { return *data_; }
 
   friend bool operator==(const Op& left, const Op& right) { return left.text() == right.text(); }
 
  private:
-  struct Data {
-    std::string_view kind;
-    std::string text;
-    DType dtype = DType::f32;
-    Operands operands;
-    std::optional<Index> flops;
-    Index bytes = 0;
-    std::any description;
-    ReferenceFunction reference = nullptr;
-  };
-
-  static Index least_bytes(const Operands& operands) {
-    if (operands.size() > max_operands) detail::bad_input("an op has at most ", max_operands, " operands");
-    Index bytes = 0;
-    Index stored = 0;  // Summed only to refuse an overflow here, and not in some later step.
-    for (const Operand& operand : operands) {
-      if (!operand.shape.empty()) detail::require_positive("an extent", std::ranges::min(operand.shape));
-      if (operand.pitch != 0 && (operand.shape.empty() || operand.pitch < operand.shape.back())) {
-        detail::bad_input("the pitch of ", operand.name, " is ", operand.pitch,
-                          "; it must be 0, or at least the length of a row");
-      }
-      stored = detail::sum({stored, stored_bytes(operand)});
-      const Index passes = operand.access == Access::update ? 2 : 1;
-      bytes = detail::sum({bytes, detail::product({detail::touched_bytes(operand), passes})});
-    }
-    return bytes;
-  }
-
-  std::shared_ptr<const Data> data_;
+  std::shared_ptr<const detail::OpData> data_;
 };
 
 namespace detail {
+
+inline Index least_bytes(const Operands& operands) {
+  if (operands.size() > max_operands) bad_input("an op has at most ", max_operands, " operands");
+  Index bytes = 0;
+  Index stored = 0;  // Summed only to refuse an overflow here, and not in some later step.
+  for (const Operand& operand : operands) {
+    if (!operand.shape.empty()) require_positive("an extent", std::ranges::min(operand.shape));
+    if (operand.pitch != 0 && (operand.shape.empty() || operand.pitch < operand.shape.back())) {
+      bad_input("the pitch of ", operand.name, " is ", operand.pitch,
+                "; it must be 0, or at least the length of a row");
+    }
+    stored = sum({stored, stored_bytes(operand)});
+    const Index passes = operand.access == Access::update ? 2 : 1;
+    bytes = sum({bytes, product({touched_bytes(operand), passes})});
+  }
+  return bytes;
+}
+
+template <ProductDescription D>
+void add_product_functions(OpData& data) {
+  data.with_constant = [](const Op& op, std::string_view operand) {
+    D changed = *op.as<D>();
+    changed.make_constant(operand);
+    return Op(changed);
+  };
+  data.for_each_piece = [](const Op& op, const Box& window, Index most_elements, const PieceVisitor& visit) {
+    op.as<D>()->for_each_piece(window, most_elements,
+                               [&](const D& piece, const PieceBoxes& boxes) { visit(Op(piece), boxes); });
+  };
+}
+
+template <class D>
+void add_functions(OpData& data) {
+  if constexpr (HasReference<D>)
+    data.reference = [](const Op& op, const Arguments& arguments) { op.as<D>()->reference(arguments); };
+  if constexpr (HasStreamedReference<D>)
+    data.streamed_reference = [](const Op& op, const StreamedArguments& arguments) {
+      op.as<D>()->reference(arguments);
+    };
+  if constexpr (Sliceable<D>) {
+    data.slice = [](const Op& op, Slicer& slicer) {
+      D smaller = *op.as<D>();
+      smaller.slice(slicer);
+      return Op(smaller);
+    };
+  }
+  if constexpr (ProductDescription<D>) add_product_functions<D>(data);
+}
+
+template <class D>
+std::shared_ptr<const OpData> describe_op(D description, DType dtype) {
+  description.dtype = description.dtype.value_or(dtype);
+  auto data = std::make_shared<OpData>();
+  data->kind = D::kind;
+  data->dtype = description.dtype.value_or(dtype);
+  data->text = description.text();
+  in_context([&] { return data->text; },
+             [&] {
+               data->operands = description.operands();
+               if constexpr (CountsFlops<D>) data->flops = description.flops();
+               data->bytes = least_bytes(data->operands);
+               if constexpr (CountsNeededFlops<D>) data->needed_share = description.needed_share();
+               if constexpr (HasErrorScale<D>) data->error_scale = description.error_scale();
+               if constexpr (HasReferenceScratch<D>)
+                 data->reference_scratch = description.reference_scratch();
+               if constexpr (ProductDescription<D>) data->product = description.product_form();
+             });
+  add_functions<D>(*data);
+  data->description = std::move(description);
+  return data;
+}
+
+inline bool has_operand_of(const Op& op, DType dtype) {
+  bool found = false;
+  for (const Operand& operand : op.operands()) found = found || operand.dtype == dtype;
+  return found;
+}
 
 /// The element type of a built-in op, all of which work on floating point.
 inline DType float_type(const std::optional<DType>& dtype) {
@@ -147,4 +182,5 @@ inline DType float_type(const std::optional<DType>& dtype) {
 }
 
 }  // namespace detail
+
 }  // namespace flopwatch

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -39,9 +40,12 @@ struct Operand {
   /// In place of `values` for timing, where those would take the op far from its use, or decay over many
   /// calls.
   std::optional<ValueRange> timed_values{};
+  bool indices = false;  ///< Its values pick rows of another operand, so they decide what is in a cache.
 };
 
 using Operands = std::vector<Operand>;
+
+inline constexpr std::size_t max_operands = 16;
 
 /// The elements from the first to the last, gaps between rows included.
 inline Index stored_elements(const Operand& operand) {

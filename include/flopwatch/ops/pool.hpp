@@ -6,9 +6,16 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "flopwatch/core/nan.hpp"
+#include "flopwatch/ops/common/image_places.hpp"
+#include "flopwatch/ops/common/window.hpp"
+#include "flopwatch/ops/common/window_reach.hpp"
+#include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
-#include "flopwatch/ops/window_reach.hpp"
+#include "flopwatch/ops/reference_arguments.hpp"
 
 namespace flopwatch {
 
@@ -76,56 +83,112 @@ struct Pool {
     return all;
   }
 
-  [[nodiscard]] std::string text() const { return detail::print_op(*this); }
+  [[nodiscard]] std::string text() const { return op_text(*this); }
 
-  friend detail::Fields fields_of(Pool& op) {
-    return {{"batch", op.batch},   {"channels", op.channels}, {"input", op.input},
-            {"kernel", op.kernel}, {"stride", op.stride},     {"padding", op.padding},
-            {"mode", op.mode},     {"backward", op.backward}, {"dtype", op.dtype}};
+  [[nodiscard]] Fields fields() {
+    return {{"batch", batch},   {"channels", channels}, {"input", input},
+            {"kernel", kernel}, {"stride", stride},     {"padding", padding},
+            {"mode", mode},     {"backward", backward}, {"dtype", dtype}};
   }
+
+  [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  void slice(Slicer& slicer) {
+    slicer.cut({{'n', &batch, 2}, {'c', &channels, 8}}, 16 * input.height * input.width);
+  }
+
+  template <class S = double, detail::ReferenceArguments A>
+  void reference(const A& arguments) const;
 };
 
-/// Average pooling to a given size, as PyTorch's: along each axis, output i of n covers the inputs from
-/// i / n to (i + 1) / n of the way, rounded outwards.
-///
-/// Operands: x, y. Backward: dy, dx.
-struct AdaptivePool {
-  Index batch = 1;
-  Index channels = 0;
-  Size2 input{0};
-  Size2 output{1};
-  bool backward = false;
-  std::optional<DType> dtype{};
+namespace detail {
 
-  static constexpr std::string_view kind = "adaptive-pool";
+/// The input pixels under an output pixel.
+inline Rectangle pool_window(const Pool& op, const ImagePlace& output) {
+  const Index top = (output.row * op.stride.height) - op.padding.top;
+  const Index left = (output.column * op.stride.width) - op.padding.left;
+  return {std::max<Index>(top, 0), std::min(top + op.kernel.height, op.input.height),
+          std::max<Index>(left, 0), std::min(left + op.kernel.width, op.input.width)};
+}
 
-  [[nodiscard]] Operands operands() const {
-    detail::require_positive("the batch", batch);
-    detail::require_positive("channels", channels);
-    detail::require_size("input", input);
-    detail::require_size("output", output);
-    const Size2 from = backward ? output : input;
-    const Size2 to = backward ? input : output;
-    const DType type = detail::float_type(dtype);
-    const Index terms = ((from.height / to.height) + 2) * ((from.width / to.width) + 2);
-    const double share =
-        static_cast<double>(output.height * output.width) / static_cast<double>(input.height * input.width);
-    return {{backward ? "dy" : "x", {batch, from.height, from.width, channels}, type, Access::read, "nhwc"},
-            {.name = backward ? "dx" : "y",
-             .shape = {batch, to.height, to.width, channels},
-             .dtype = type,
-             .access = Access::write,
-             .axes = "nhwc",
-             .values = {0, backward ? share : 1},
-             .terms = terms}};
+/// The output pixels over an input pixel.
+inline Rectangle pool_windows_over(const Pool& op, Size2 out, const ImagePlace& input) {
+  const Index row = input.row + op.padding.top;
+  const Index column = input.column + op.padding.left;
+  return {divide_up(std::max<Index>(row + 1 - op.kernel.height, 0), op.stride.height),
+          std::min((row / op.stride.height) + 1, out.height),
+          divide_up(std::max<Index>(column + 1 - op.kernel.width, 0), op.stride.width),
+          std::min((column / op.stride.width) + 1, out.width)};
+}
+
+inline double pool_divisor(const Pool& op, const ImagePlace& output) {
+  return static_cast<double>(op.mode == Pooling::average ? op.kernel.height * op.kernel.width
+                                                         : pool_window(op, output).area());
+}
+
+/// The offset of the first largest input under an output. NaN counts as the largest value.
+template <class Input>
+Index first_maximum(const Pool& op, const Input& x, const ImagePlace& output) {
+  Index best = -1;
+  double largest = 0;
+  for_each_place(pool_window(op, output), output, [&](const ImagePlace& at) {
+    const Index offset = at.offset(op.input, op.channels);
+    const double value = x[offset];
+    if (best >= 0 && !(value > largest) && !is_nan(value)) return;
+    best = offset;
+    largest = value;
+  });
+  return best;
+}
+
+template <class S, ReferenceArguments A>
+void pool_backward(const Pool& op, const A& arguments) {
+  const Size2 out = op.output();
+  const auto x = reading<S>(arguments, "x");
+  const auto dy = reading<S>(arguments, "dy");
+  const auto dx = writing<S>(arguments, "dx");
+  // Each input of a window asks for its maximum, so those of the last windows are kept, by the output's
+  // offset.
+  const Index kept = std::min(op.batch * out.height * out.width * op.channels, Index{1} << 20);
+  std::vector<std::pair<Index, Index>> maxima(op.mode == Pooling::max ? to_size(kept) : 0, {-1, 0});
+  for_each_place(op.batch, op.input, op.channels, [&](const ImagePlace& input) {
+    const Index own = input.offset(op.input, op.channels);
+    double total = 0;
+    for_each_place(pool_windows_over(op, out, input), input, [&](const ImagePlace& output) {
+      const Index offset = output.offset(out, op.channels);
+      if (op.mode != Pooling::max) {
+        total += dy[offset] / pool_divisor(op, output);
+        return;
+      }
+      std::pair<Index, Index>& known = maxima[to_size(offset % kept)];
+      if (known.first != offset) known = {offset, first_maximum(op, x, output)};
+      if (known.second == own) total += dy[offset];
+    });
+    dx[own] = static_cast<S>(total);
+  });
+}
+
+}  // namespace detail
+
+template <class S, detail::ReferenceArguments A>
+void Pool::reference(const A& arguments) const {
+  if (backward) {
+    detail::pool_backward<S>(*this, arguments);
+    return;
   }
-
-  [[nodiscard]] std::string text() const { return detail::print_op(*this); }
-
-  friend detail::Fields fields_of(AdaptivePool& op) {
-    return {{"batch", op.batch},   {"channels", op.channels}, {"input", op.input},
-            {"output", op.output}, {"backward", op.backward}, {"dtype", op.dtype}};
-  }
-};
+  const auto x = detail::reading<S>(arguments, "x");
+  const auto y = detail::writing<S>(arguments, "y");
+  Index next = 0;
+  detail::for_each_place(batch, output(), channels, [&](const detail::ImagePlace& pixel) {
+    if (mode == Pooling::max) {
+      y[next++] = x[detail::first_maximum(*this, x, pixel)];
+      return;
+    }
+    double total = 0;
+    detail::for_each_place(detail::pool_window(*this, pixel), pixel,
+                           [&](const detail::ImagePlace& at) { total += x[at.offset(input, channels)]; });
+    y[next++] = static_cast<S>(total / detail::pool_divisor(*this, pixel));
+  });
+}
 
 }  // namespace flopwatch

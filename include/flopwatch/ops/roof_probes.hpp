@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch {

@@ -11,6 +11,9 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
+#include "flopwatch/core/warnings.hpp"
+
 namespace flopwatch {
 
 /// The limits of a device, in SI units. Rates are for dense products. What is unknown is absent.
@@ -30,7 +33,7 @@ struct DeviceSpec {
   std::optional<std::int64_t> cache_bytes{};    ///< The most that its caches hold.
   std::optional<int> threads{};                 ///< That a CPU's rates were measured with.
   bool measured = false;                        ///< The rates are a result's roofs.
-  std::vector<std::string> warnings{};  ///< Reasons to doubt the rates. Each bound on it repeats them.
+  Warnings warnings{};  ///< Reasons to doubt the rates. Each bound on it repeats them.
   /// Of main memory, reads alone. Unset: reads can use all of `bytes_per_second`.
   std::optional<double> read_bytes_per_second{};
 };
@@ -50,34 +53,33 @@ struct DataSheet {
   double watts;
 };
 
-// clang-format off
-/// Peaks at the boost clock, with sums in f32. A GeForce RTX then has half the f16 rate that it has with sums in f16,
-/// and a chip with no instruction that adds two f16 products to an f32 sum has its f32 rate. RDNA 3.5 issues two f32
-/// instructions at once.
-inline constexpr std::array<DataSheet, 22> data_sheets{{
-    // name                architecture  f32     tf32     f16     bf16    GB/s   GiB  watts
-    {"Radeon RX 570 16GB", "gfx803",     5.09,    0,      5.09,    0,     224,   16, 150},
-    {"Radeon Vega FE",     "gfx900",    13.11,    0,     13.11,    0,     483.8, 16, 300},
-    {"Radeon VII",         "gfx906",    13.44,    0,     26.88,    0,    1024,   16, 295},
-    {"Radeon RX 6800",     "gfx1030",   16.17,    0,     32.33,    0,     512,   16, 250},
-    {"Instinct MI100",     "gfx908",    46.1,     0,    184.6,    92.3,  1228,   32, 300},
-    {"Ryzen Z2 Extreme",   "",          11.06,    0,     22.12,   22.12,  128,    0,  28},
-    {"GTX 1080 Ti",        "sm_61",     11.34,    0,     11.34,    0,     484.4, 11, 250},
-    {"RTX 2080 Ti",        "sm_75",     13.45,    0,     53.8,     0,     616,   11, 250},
-    {"RTX 3080 Ti",        "sm_86",     34.1,    34.1,   68.2,    68.2,   912.4, 12, 350},
-    {"RTX 3090",           "sm_86",     35.58,   35.6,   71.2,    71.2,   936.2, 24, 350},
-    {"RTX 4060 Ti 8GB",    "sm_89",     22.06,   22.06,  44.1,    44.1,   288,    8, 160},
-    {"RTX 4070",           "sm_89",     29.15,   29.15,  58.3,    58.3,   504.2, 12, 200},
-    {"RTX 4070 SUPER",     "sm_89",     35.48,   35.48,  71,      71,     504.2, 12, 220},
-    {"RTX 4070 Ti",        "sm_89",     40.09,   40.09,  80.2,    80.2,   504.2, 12, 285},
-    {"RTX 4080",           "sm_89",     48.74,   48.7,   97.5,    97.5,   716.8, 16, 320},
-    {"RTX 4090",           "sm_89",     82.58,   82.6,  165.2,   165.2,  1008,   24, 450},
-    {"RTX 5090",           "sm_120",   104.8,   104.8,  209.5,   209.5,  1792,   32, 575},
-    {"A100 40GB",          "sm_80",     19.5,   156,    312,     312,    1555,   40, 400},
-    {"H100 SXM",           "sm_90",     66.9,   494.7,  989.4,   989.4,  3352,   80, 700},
-    {"B200",               "sm_100",    75,    1100,   2250,    2250,    7700,  180, 1000},
-    {"Apple M1",           "",           2.617,   0,      2.617,   0,      68,    0,   0},
-    {"Apple M1 Max",       "",          10.617,   0,     10.617,   0,     400,    0,   0}}};
+/// Peaks at the boost clock, with sums in f32. A GeForce RTX then has half the f16 rate that it has with sums
+/// in f16, and a chip with no instruction that adds two f16 products to an f32 sum has its f32 rate. RDNA 3.5
+/// issues two f32 instructions at once.
+inline constexpr std::array<DataSheet, 22> data_sheets{
+    {// name                architecture  f32     tf32     f16     bf16    GB/s   GiB  watts
+     {"Radeon RX 570 16GB", "gfx803", 5.09, 0, 5.09, 0, 224, 16, 150},
+     {"Radeon Vega FE", "gfx900", 13.11, 0, 13.11, 0, 483.8, 16, 300},
+     {"Radeon VII", "gfx906", 13.44, 0, 26.88, 0, 1024, 16, 295},
+     {"Radeon RX 6800", "gfx1030", 16.17, 0, 32.33, 0, 512, 16, 250},
+     {"Instinct MI100", "gfx908", 46.1, 0, 184.6, 92.3, 1228, 32, 300},
+     {"Ryzen Z2 Extreme", "", 11.06, 0, 22.12, 22.12, 128, 0, 28},
+     {"GTX 1080 Ti", "sm_61", 11.34, 0, 11.34, 0, 484.4, 11, 250},
+     {"RTX 2080 Ti", "sm_75", 13.45, 0, 53.8, 0, 616, 11, 250},
+     {"RTX 3080 Ti", "sm_86", 34.1, 34.1, 68.2, 68.2, 912.4, 12, 350},
+     {"RTX 3090", "sm_86", 35.58, 35.6, 71.2, 71.2, 936.2, 24, 350},
+     {"RTX 4060 Ti 8GB", "sm_89", 22.06, 22.06, 44.1, 44.1, 288, 8, 160},
+     {"RTX 4070", "sm_89", 29.15, 29.15, 58.3, 58.3, 504.2, 12, 200},
+     {"RTX 4070 SUPER", "sm_89", 35.48, 35.48, 71, 71, 504.2, 12, 220},
+     {"RTX 4070 Ti", "sm_89", 40.09, 40.09, 80.2, 80.2, 504.2, 12, 285},
+     {"RTX 4080", "sm_89", 48.74, 48.7, 97.5, 97.5, 716.8, 16, 320},
+     {"RTX 4090", "sm_89", 82.58, 82.6, 165.2, 165.2, 1008, 24, 450},
+     {"RTX 5090", "sm_120", 104.8, 104.8, 209.5, 209.5, 1792, 32, 575},
+     {"A100 40GB", "sm_80", 19.5, 156, 312, 312, 1555, 40, 400},
+     {"H100 SXM", "sm_90", 66.9, 494.7, 989.4, 989.4, 3352, 80, 700},
+     {"B200", "sm_100", 75, 1100, 2250, 2250, 7700, 180, 1000},
+     {"Apple M1", "", 2.617, 0, 2.617, 0, 68, 0, 0},
+     {"Apple M1 Max", "", 10.617, 0, 10.617, 0, 400, 0, 0}}};
 
 /// What all chips of an architecture have in common.
 struct Architecture {
@@ -86,12 +88,23 @@ struct Architecture {
   double bf16_share;       ///< Its bf16 rate over its f16 rate. 0 if it has no bf16.
 };
 
-inline constexpr std::array<Architecture, 17> architectures{{
-    {"sm_61",    3, 0}, {"sm_70",    6, 0}, {"sm_75",     6, 0}, {"sm_80",    48, 1},
-    {"sm_86",    6, 1}, {"sm_89",   96, 1}, {"sm_90",    60, 1}, {"sm_100",  126, 1}, {"sm_120", 128, 1},
-    {"gfx803",   2, 0}, {"gfx900",   4, 0}, {"gfx906",    4, 0}, {"gfx908",    8, 0.5},
-    {"gfx90a",  16, 1}, {"gfx942", 288, 1}, {"gfx1030", 132, 0}, {"gfx1100", 102, 1}}};
-// clang-format on
+inline constexpr std::array<Architecture, 17> architectures{{{"sm_61", 3, 0},
+                                                             {"sm_70", 6, 0},
+                                                             {"sm_75", 6, 0},
+                                                             {"sm_80", 48, 1},
+                                                             {"sm_86", 6, 1},
+                                                             {"sm_89", 96, 1},
+                                                             {"sm_90", 60, 1},
+                                                             {"sm_100", 126, 1},
+                                                             {"sm_120", 128, 1},
+                                                             {"gfx803", 2, 0},
+                                                             {"gfx900", 4, 0},
+                                                             {"gfx906", 4, 0},
+                                                             {"gfx908", 8, 0.5},
+                                                             {"gfx90a", 16, 1},
+                                                             {"gfx942", 288, 1},
+                                                             {"gfx1030", 132, 0},
+                                                             {"gfx1100", 102, 1}}};
 
 /// The runs of letters and digits in `text`, in lower case. Bytes beyond ASCII count as letters, but for
 /// those of a no-break space, a dash and the trademark signs.
@@ -184,39 +197,15 @@ inline std::optional<double> peak_for(const DeviceSpec& device, std::string_view
 }  // namespace detail
 
 /// Most figures are second-hand copies of the makers' own.
-[[nodiscard]] inline std::vector<DeviceSpec> known_devices() {
-  const auto known = [](double value, double unit) {
-    return value > 0 ? std::optional(value * unit) : std::nullopt;
-  };
-  std::vector<DeviceSpec> devices;
-  devices.reserve(detail::data_sheets.size());
-  for (const detail::DataSheet& sheet : detail::data_sheets) {
-    devices.push_back(
-        {.name = std::string(sheet.name),
-         .architecture = std::string(sheet.architecture),
-         .f32_flops_per_second = known(sheet.f32_tflops, 1e12),
-         .tf32_flops_per_second = known(sheet.tf32_tflops, 1e12),
-         .f16_flops_per_second = known(sheet.f16_tflops, 1e12),
-         .bytes_per_second = known(sheet.gb_per_second, 1e9),
-         .memory_bytes = sheet.memory_gib > 0 ? std::optional(sheet.memory_gib << 30) : std::nullopt,
-         .watts = known(sheet.watts, 1),
-         .source = "data sheet",
-         .bf16_flops_per_second = known(sheet.bf16_tflops, 1e12)});
-  }
-  return devices;
-}
+[[nodiscard]] FLOPWATCH_API std::vector<DeviceSpec> known_devices();
 
 /// The first of `devices` with this name, whatever its case, spacing and hyphens, and with or without its
 /// maker and brand: "NVIDIA GeForce RTX 4070" finds "RTX 4070", and never "RTX 4070 Ti".
-[[nodiscard]] inline std::optional<DeviceSpec> find_device(
-    std::string_view name, const std::vector<DeviceSpec>& devices = known_devices()) {
-  for (const auto key_of : {detail::name_key, detail::device_key}) {
-    const std::string key = key_of(name);
-    for (const DeviceSpec& device : devices) {
-      if (!key.empty() && key_of(device.name) == key) return device;
-    }
-  }
-  return std::nullopt;
-}
+[[nodiscard]] FLOPWATCH_API std::optional<DeviceSpec> find_device(
+    std::string_view name, const std::vector<DeviceSpec>& devices = known_devices());
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/probes/known_devices_impl.hpp"
+#endif

@@ -12,6 +12,7 @@
 
 #include "flopwatch/bench/op/options.hpp"
 #include "flopwatch/bench/result_header.hpp"
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/sorting.hpp"
 #include "flopwatch/replay/workload.hpp"
 
@@ -88,22 +89,17 @@ inline void add_logged(Result& result, const WorkloadEntry& entry, const ReplayP
   if (entry.logged_total_seconds && plan.logged_seconds > 0)
     replay.logged_share = *entry.logged_total_seconds / plan.logged_seconds;
   replay.changes = entry.changes;
-  if (entry.op && !plan.narrowed.empty()) result.warnings.push_back(plan.narrowed);
+  if (entry.op && !plan.narrowed.empty()) result.warnings.add(WarningCode::ops_left_out, plan.narrowed);
 }
 
 }  // namespace detail
 
 /// What `replay` would run, and what it would skip on any device. It runs nothing.
-[[nodiscard]] inline std::vector<Result> list_workload(const Workload& workload,
-                                                       const ReplayOptions& options = {}) {
-  const detail::ReplayPlan plan = detail::plan_replay(workload, options);
-  std::vector<Result> results;
-  results.reserve(plan.entries.size());
-  for (const WorkloadEntry& entry : plan.entries) {
-    results.push_back(detail::replay_header(entry, {}));
-    detail::add_logged(results.back(), entry, plan);
-  }
-  return results;
-}
+[[nodiscard]] FLOPWATCH_API std::vector<Result> list_workload(const Workload& workload,
+                                                              const ReplayOptions& options = {});
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/replay/replay_list_impl.hpp"
+#endif

@@ -93,9 +93,7 @@ inline std::vector<std::string> notes(std::span<const Result> results) {
   }
   own.insert(own.end(), common.begin(), common.end());
   add_energy_notes(own, results);
-  const auto is_unpaired = [](const Result& result) {
-    return result.versus && result.versus->baseline.ends_with(timed_apart);
-  };
+  const auto is_unpaired = [](const Result& result) { return result.versus && !result.versus->paired; };
   if (std::ranges::any_of(results, is_unpaired)) {
     own.push_back(
         concat("note: a speedup's interval covers the noise within each of its two runs, not a drift "

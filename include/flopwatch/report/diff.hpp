@@ -3,6 +3,7 @@
 // What changed between two sets of results, and whether that is a regression.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/machine.hpp"
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/harness/options.hpp"
@@ -58,7 +60,7 @@ struct Change {
 struct Diff {
   double threshold = 0;
   std::vector<Change> changes{};  ///< In the old order, and then what was added.
-  std::vector<std::string> warnings{};
+  Warnings warnings{};
 
   [[nodiscard]] Index regressions() const { return std::ranges::count_if(changes, &Change::is_regression); }
 };
@@ -150,13 +152,14 @@ inline Change change_between(const Result* before, const Result* after, double t
   return change;
 }
 
-inline void warn_if_different(std::vector<std::string>& warnings, std::string_view what,
-                              const std::string& before, const std::string& after) {
+inline void warn_if_different(Warnings& warnings, std::string_view what, const std::string& before,
+                              const std::string& after) {
   if (before != after)
-    warnings.push_back(concat(what, " differs: ", in_quotes(before), " before, ", in_quotes(after), " now"));
+    warnings.add(WarningCode::different_setup,
+                 concat(what, " differs: ", in_quotes(before), " before, ", in_quotes(after), " now"));
 }
 
-inline void warn_of_settings(std::vector<std::string>& warnings, const Result& before, const Result& after) {
+inline void warn_of_settings(Warnings& warnings, const Result& before, const Result& after) {
   const auto text = [](const auto& value) { return value ? concat(*value) : std::string(); };
   const auto compare = [&](std::string_view name, const std::string& then, const std::string& now) {
     warn_if_different(warnings, concat(before.id, ": the setting ", name), then, now);
@@ -222,53 +225,17 @@ inline std::string summary_of(const Diff& diff) {
 }  // namespace detail
 
 /// Matches results by id. Throws Error if an id comes twice on one side, or if the old side is empty.
-[[nodiscard]] inline Diff diff_results(const Machine& old_machine, std::span<const Result> old_results,
-                                       const Machine& new_machine, std::span<const Result> new_results,
-                                       const DiffOptions& options = {}) {
-  detail::require_amount("the threshold", options.threshold);
-  if (old_results.empty()) detail::bad_input("there are no old results, so nothing could regress");
-  const auto matches = detail::matches_of(old_results, new_results);
-  std::set<const Result*> matched;
-  Diff diff{.threshold = options.threshold};
-  const auto old_fields = detail::machine_fields(old_machine);
-  const auto new_fields = detail::machine_fields(new_machine);
-  for (std::size_t i = 0; i < old_fields.size(); ++i)
-    detail::warn_if_different(diff.warnings, "the machine's " + old_fields[i].first, old_fields[i].second,
-                              new_fields[i].second);
-  for (const Result& result : old_results) {
-    const Result* const match = matches.contains(result.id) ? matches.at(result.id) : nullptr;
-    const bool other_threads = match != nullptr && match->id != result.id;
-    const Result* const now = other_threads && !options.across_threads ? nullptr : match;
-    matched.insert(now);
-    Change& change = diff.changes.emplace_back(detail::change_between(&result, now, options.threshold));
-    if (other_threads && change.reason.empty()) {
-      change.reason = detail::concat("now threads=", match->threads.value_or(0),
-                                     options.across_threads ? "" : "; pair them with --across-threads");
-    }
-    if (now != nullptr && change.old_seconds && change.new_seconds)
-      detail::warn_of_settings(diff.warnings, result, *now);
-  }
-  for (const Result& result : new_results) {
-    if (!matched.contains(&result))
-      diff.changes.push_back(detail::change_between(nullptr, &result, options.threshold));
-  }
-  return diff;
-}
+[[nodiscard]] FLOPWATCH_API Diff diff_results(const Machine& old_machine, std::span<const Result> old_results,
+                                              const Machine& new_machine, std::span<const Result> new_results,
+                                              const DiffOptions& options = {});
 
 /// A row for each change, the warnings, and a closing count.
-[[nodiscard]] inline std::string diff_table(const Diff& diff) {
-  std::string text = detail::table_of(diff).text();
-  for (const std::string& warning : diff.warnings)
-    text += detail::concat("warning: ", detail::printable(warning), '\n');
-  return text + detail::summary_of(diff);
-}
+[[nodiscard]] FLOPWATCH_API std::string diff_table(const Diff& diff);
 
-[[nodiscard]] inline std::string diff_markdown(const Diff& diff) {
-  std::string text = detail::summary_of(diff) + '\n' + detail::table_of(diff).markdown() +
-                     (diff.warnings.empty() ? "" : "\n");
-  for (const std::string& warning : diff.warnings)
-    text += detail::concat("- warning: ", detail::markdown_text(detail::printable(warning)), '\n');
-  return text;
-}
+[[nodiscard]] FLOPWATCH_API std::string diff_markdown(const Diff& diff);
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/report/diff_impl.hpp"
+#endif

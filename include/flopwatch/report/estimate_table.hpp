@@ -54,14 +54,15 @@ inline std::vector<std::string> estimate_notes(std::span<const Result> results) 
   struct Note {
     std::string text;
     std::vector<std::string> subjects{};
+    bool of_bound = false;  ///< Only a result that has a bound can have it.
   };
   std::vector<Note> notes;
   std::map<std::string, std::size_t> places;
   std::set<std::string> devices;
   for (const Result& result : results) devices.insert(result.device);
-  const auto add = [&](const Result& result, const std::string& text) {
+  const auto add = [&](const Result& result, const std::string& text, bool of_bound = false) {
     const auto [place, is_new] = places.emplace(text, notes.size());
-    if (is_new) notes.push_back({printable(text)});
+    if (is_new) notes.push_back({.text = printable(text), .of_bound = of_bound});
     notes[place->second].subjects.push_back(printable(
         devices.size() == results.size()
             ? result.device
@@ -71,12 +72,13 @@ inline std::vector<std::string> estimate_notes(std::span<const Result> results) 
   for (const Result& result : results) {
     if (result.status == Status::ok) ++bounded;
     if (result.status != Status::ok) add(result, "no bound: " + result.reason);
-    for (const std::string& warning : result.warnings) add(result, warning);
+    for (const std::string& warning : result.warnings)
+      add(result, warning, result.warnings.code_of(warning) == WarningCode::winograd_bound);
   }
   std::vector<std::string> lines;
   for (const Note& note : notes) {
-    const bool all = note.subjects.size() == results.size() ||
-                     (note.subjects.size() == bounded && note.text.starts_with("the bound"));
+    const bool all =
+        note.subjects.size() == results.size() || (note.subjects.size() == bounded && note.of_bound);
     lines.push_back(concat(all ? "note" : join(note.subjects, ", "), ": ", note.text));
   }
   lines.emplace_back("Nothing ran: each rate is an upper bound, not a prediction.");

@@ -31,7 +31,8 @@ inline constexpr double drift_allowance = 0.05;
   };
   if (!is_timed(baseline) || !is_timed(candidate)) return std::nullopt;
   Versus versus{.baseline = detail::concat(baseline.dtype, detail::timed_apart),
-                .speedup = {before.median / after.median}};
+                .speedup = {before.median / after.median},
+                .paired = false};
   if (!before.low || !before.high || !after.low || !after.high || *after.low <= 0) return versus;
   const double low = *before.low / *after.high;
   const double high = *before.high / *after.low;

@@ -16,28 +16,7 @@
 #include "flopwatch/system/affinity.hpp"
 #include "flopwatch/system/cgroup.hpp"
 #include "flopwatch/system/files.hpp"
-
-// HIP's pass for the device sees the host's macros, but not its builtins.
-#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__)) && !defined(__HIP_DEVICE_COMPILE__)
-#define FLOPWATCH_ASKS_X86 1
-#else
-#define FLOPWATCH_ASKS_X86 0
-#endif
-
-#if defined(__GNUC__) && defined(__aarch64__) && !defined(__HIP_DEVICE_COMPILE__) && !defined(__CUDA_ARCH__)
-#define FLOPWATCH_ASKS_ARM 1
-#else
-#define FLOPWATCH_ASKS_ARM 0
-#endif
-
-// Arm's `sdot` on the vector registers of these numbers. It is encoded here, since GNU's assembler refuses
-// the name unless the whole program is compiled for Armv8.2.
-#define FLOPWATCH_SDOT(sums, left, right) \
-  ".inst 0x4e809400 + " sums " + 32 * " left " + 65536 * " right "\n\t"
-
-#if FLOPWATCH_ASKS_ARM && defined(__linux__)
-#include <sys/auxv.h>
-#endif
+#include "flopwatch/system/instruction_sets.hpp"
 
 namespace flopwatch::detail {
 
@@ -97,54 +76,6 @@ inline std::string cpu_name(std::string_view root = {}) {
 inline std::vector<std::string> cpu_features(std::string_view root = {}) {
   const std::string text = read_system_file(concat(root, "/proc/cpuinfo"));
   return split_fields(concat(keyed_text(text, "flags"), ' ', keyed_text(text, "Features")));
-}
-
-/// Whether this processor runs AVX2 and FMA code, whatever flags the program was compiled with.
-inline bool has_avx2_fma() {
-#if FLOPWATCH_ASKS_X86
-  static const bool supported = [] {
-    __builtin_cpu_init();  // The caller may be a static initialiser that runs before the compiler's own.
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  }();
-  return supported;
-#else
-  return false;
-#endif
-}
-
-inline bool has_avx() {
-#if FLOPWATCH_ASKS_X86
-  return has_avx2_fma() || __builtin_cpu_supports("avx");
-#else
-  return false;
-#endif
-}
-
-/// As has_avx2_fma, for the foundation of AVX-512.
-inline bool has_avx512() {
-#if FLOPWATCH_ASKS_X86
-  return has_avx2_fma() && __builtin_cpu_supports("avx512f");
-#else
-  return false;
-#endif
-}
-
-inline bool has_avx512_vnni() {
-#if FLOPWATCH_ASKS_X86
-  return has_avx512() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
-#else
-  return false;
-#endif
-}
-
-inline bool has_neon_dot() {
-#if FLOPWATCH_ASKS_ARM && defined(__ARM_FEATURE_DOTPROD)
-  return true;
-#elif FLOPWATCH_ASKS_ARM && defined(__linux__)
-  return (::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#else
-  return false;
-#endif
 }
 
 }  // namespace flopwatch::detail

@@ -16,7 +16,10 @@
 
 #include "flopwatch/check/check_kernel.hpp"
 #include "flopwatch/check/device_fault.hpp"
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/stop_flag.hpp"
+#include "flopwatch/core/warnings.hpp"
+#include "flopwatch/ops/conv/winograd.hpp"
 #include "flopwatch/tune/candidate_bindings.hpp"
 
 namespace flopwatch::detail {
@@ -43,7 +46,7 @@ struct Search {
 struct Choice {
   Kernel kernel{};
   std::optional<Check> check{};  ///< Absent if the op has no reference. If it failed, nothing may be timed.
-  std::vector<std::string> warnings{};
+  Warnings warnings{};
   bool fallback = false;
   std::vector<RejectedKernel> rejected{};
 };
@@ -52,7 +55,8 @@ struct Choice {
 inline void mark_fallback(Choice& choice, const std::string& why) {
   if (why.empty() || choice.kernel.vendor) return;
   choice.fallback = true;
-  choice.warnings.push_back("flopwatch's own kernel stood in for the vendor's, since " + why);
+  choice.warnings.add(WarningCode::fallback,
+                      "flopwatch's own kernel stood in for the vendor's, since " + why);
 }
 
 /// A library may offer a kernel, and refuse it only at its first run. Such kernels are taken out. Gives the
@@ -152,8 +156,7 @@ inline Index useful_scratch_bytes(const Op& op) {
 }
 
 /// The backend's candidates, but for those whose scratch memory would not fit, or would be of no use.
-inline Kernels affordable_kernels(const OpBuffers& buffers, const Search& search,
-                                  std::vector<std::string>& warnings) {
+inline Kernels affordable_kernels(const OpBuffers& buffers, const Search& search, Warnings& warnings) {
   Kernels candidates = buffers.device().kernels(buffers.op());
   if (search.narrow) search.narrow(candidates);
   const auto scratch = [](const Kernel& kernel) {
@@ -174,8 +177,8 @@ inline Kernels affordable_kernels(const OpBuffers& buffers, const Search& search
         sum({std::max(workspace, kernel.workspace_bytes), std::max(packed, packed_bytes(kernel))});
     if (together <= free && scratch(kernel) - leanest > useful) continue;
     if (together > free || kernel.workspace_bytes - leanest > search.spare_bytes) {
-      warnings.push_back(
-          concat(buffers.op().text(), ": ", kernel.name, " was not tried, for lack of memory"));
+      warnings.add(WarningCode::kernel_not_tried,
+                   concat(buffers.op().text(), ": ", kernel.name, " was not tried, for lack of memory"));
       continue;
     }
     workspace = std::max(workspace, kernel.workspace_bytes);
@@ -195,19 +198,20 @@ inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
   if (kernels.size() > 1) {
     buffers.resize_workspace(std::ranges::max(kernels, {}, &Kernel::workspace_bytes).workspace_bytes);
     buffers.load_dense(search.check.seed);
-    if (buffers.device().info().clock == "device") fallback = drop_refused(kernels, buffers);
+    if (is_queued(buffers.device().info())) fallback = drop_refused(kernels, buffers);
     sort_by_speed(kernels, buffers, search);
   }
   if (!has_oracle(buffers.op())) {
     choice.kernel = std::move(kernels.front());
-    choice.warnings.push_back(
-        concat(buffers.op().text(), " was not checked: give the op a `reference` member"));
+    choice.warnings.add(WarningCode::unchecked,
+                        concat(buffers.op().text(), " was not checked: give the op a `reference` member"));
     return choice;
   }
   for (Kernel& kernel : kernels) {
     search.throw_if_stopped();
     if (choice.check)
-      choice.warnings.push_back(concat(choice.check->message, "; the next fastest kernel was taken"));
+      choice.warnings.add(WarningCode::kernel_rejected,
+                          concat(choice.check->message, "; the next fastest kernel was taken"));
     Check check;
     blaming_faults_on(buffers.device(), kernel, buffers.op(),
                       [&] { check = check_kernel(buffers, kernel, search.check); });
@@ -226,11 +230,10 @@ inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
   return choice;
 }
 
-inline Choice choose_kernel(OpBuffers& buffers, const Search& search) {
-  Choice choice;
-  revealing_faults(buffers.device(), [&] { choice = fastest_right_kernel(buffers, search); });
-  if (!choice.kernel.warning.empty()) choice.warnings.push_back(choice.kernel.warning);
-  return choice;
-}
+FLOPWATCH_API Choice choose_kernel(OpBuffers& buffers, const Search& search);
 
 }  // namespace flopwatch::detail
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/tune/choose_kernel_impl.hpp"
+#endif

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "flopwatch/check/op_buffers.hpp"
-#include "flopwatch/ops/cache_mode.hpp"
+#include "flopwatch/tune/cache_mode.hpp"
 
 namespace flopwatch::detail {
 

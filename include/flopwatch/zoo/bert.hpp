@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/layers/attention.hpp"
 #include "flopwatch/layers/embedding.hpp"
 #include "flopwatch/layers/layer_norm.hpp"
@@ -129,15 +130,13 @@ class BertBuilder {
 
 namespace models {
 
-inline Network distilbert(const TextOptions& options = {}) {
-  return detail::BertBuilder("distilbert", {true, 6}, options).build();
-}
-inline Network bert_base(const TextOptions& options = {}) {
-  return detail::BertBuilder("bert-base", {}, options).build();
-}
-inline Network bert_large(const TextOptions& options = {}) {
-  return detail::BertBuilder("bert-large", {false, 24, 1024, 16}, options).build();
-}
+FLOPWATCH_API Network distilbert(const TextOptions& options = {});
+FLOPWATCH_API Network bert_base(const TextOptions& options = {});
+FLOPWATCH_API Network bert_large(const TextOptions& options = {});
 
 }  // namespace models
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/zoo/bert_impl.hpp"
+#endif

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/zoo/bert.hpp"
 #include "flopwatch/zoo/inception.hpp"
 #include "flopwatch/zoo/mlp.hpp"
@@ -89,18 +90,12 @@ inline constexpr std::array catalog{
 namespace flopwatch::models {
 
 /// All that `by_name` takes.
-[[nodiscard]] inline std::vector<std::string_view> names() {
-  std::vector<std::string_view> all(detail::catalog.size());
-  std::ranges::transform(detail::catalog, all.begin(), &detail::CatalogEntry::name);
-  return all;
-}
+[[nodiscard]] FLOPWATCH_API std::vector<std::string_view> names();
 
-inline Network by_name(std::string_view name, const Overrides& overrides = {}) {
-  for (const detail::CatalogEntry& entry : detail::catalog) {
-    if (entry.name == name) return entry.make(overrides);
-  }
-  detail::bad_input("there is no model ", detail::in_quotes(name), "; the models are ",
-                    detail::join(names(), ", "));
-}
+FLOPWATCH_API Network by_name(std::string_view name, const Overrides& overrides = {});
 
 }  // namespace flopwatch::models
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/zoo/catalog_impl.hpp"
+#endif

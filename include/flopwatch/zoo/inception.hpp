@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/layers/rearrange.hpp"
 #include "flopwatch/zoo/images.hpp"
 
@@ -129,15 +130,15 @@ class InceptionBuilder {
 namespace models {
 
 /// torchvision's, without the auxiliary head.
-inline Network inception_v3(const ImageOptions& options = {}) {
-  return detail::InceptionBuilder("inception-v3", false, options).build();
-}
+FLOPWATCH_API Network inception_v3(const ImageOptions& options = {});
 
 /// That of tf_cnn_benchmarks: batch norm trains no weight, there is no dropout, and the last block takes a
 /// maximum.
-inline Network inception_v3_tf(const ImageOptions& options = {}) {
-  return detail::InceptionBuilder("inception-v3-tf", true, options).build();
-}
+FLOPWATCH_API Network inception_v3_tf(const ImageOptions& options = {});
 
 }  // namespace models
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/zoo/inception_impl.hpp"
+#endif

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/zoo/images.hpp"
 
 namespace flopwatch {
@@ -61,26 +62,17 @@ inline Network alexnet(const std::string& name, bool tf, const models::ImageOpti
 namespace models {
 
 /// torchvision's.
-inline Network alexnet(const ImageOptions& options = {}) {
-  return detail::alexnet("alexnet", false, options);
-}
+FLOPWATCH_API Network alexnet(const ImageOptions& options = {});
 
 /// That of tf_cnn_benchmarks.
-inline Network alexnet_tf(const ImageOptions& options = {}) {
-  return detail::alexnet("alexnet-tf", true, options);
-}
+FLOPWATCH_API Network alexnet_tf(const ImageOptions& options = {});
 
 /// torchvision's. With 1001 classes it is that of tf_cnn_benchmarks.
-inline Network vgg16(const ImageOptions& options = {}) {
-  detail::ImageNetwork parts("vgg16", options, {.dropout = 0.5, .learning_rate_factor = 0.1});
-  detail::Chain chain{&parts.net, "features", parts.image};
-  for (const Index channels : {64, 128, 256, 512, 512}) {
-    for (int i = 0; i < (channels < 256 ? 2 : 3); ++i) chain.add_conv(channels, 3, 1, 1);
-    chain.add(layers::Pool{});
-  }
-  return detail::add_wide_classifier(parts, parts.net.add("avgpool", layers::AdaptivePool{{7}}, chain.end),
-                                     false);
-}
+FLOPWATCH_API Network vgg16(const ImageOptions& options = {});
 
 }  // namespace models
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/zoo/plain_cnns_impl.hpp"
+#endif

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/zoo/images.hpp"
 
 namespace flopwatch {
@@ -52,20 +53,16 @@ inline Network resnet(const std::string& name, const std::array<int, 4>& blocks,
 namespace models {
 
 /// torchvision's, known as v1.5: a block strides in its 3x3 convolution.
-inline Network resnet50(const ImageOptions& options = {}) {
-  return detail::resnet("resnet50", {3, 4, 6, 3}, false, options);
-}
-inline Network resnet152(const ImageOptions& options = {}) {
-  return detail::resnet("resnet152", {3, 8, 36, 3}, false, options);
-}
+FLOPWATCH_API Network resnet50(const ImageOptions& options = {});
+FLOPWATCH_API Network resnet152(const ImageOptions& options = {});
 
 /// Those of tf_cnn_benchmarks: a block strides in its first 1x1 convolution.
-inline Network resnet50_v1(const ImageOptions& options = {}) {
-  return detail::resnet("resnet50-v1", {3, 4, 6, 3}, true, options);
-}
-inline Network resnet152_v1(const ImageOptions& options = {}) {
-  return detail::resnet("resnet152-v1", {3, 8, 36, 3}, true, options);
-}
+FLOPWATCH_API Network resnet50_v1(const ImageOptions& options = {});
+FLOPWATCH_API Network resnet152_v1(const ImageOptions& options = {});
 
 }  // namespace models
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/zoo/resnet_impl.hpp"
+#endif

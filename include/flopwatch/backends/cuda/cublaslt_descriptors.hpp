@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::cuda {
@@ -16,8 +17,7 @@ inline void require(cublasStatus_t status, std::string_view call) {
 }
 
 constexpr cudaDataType_t cuda_type(DType dtype) {
-  if (dtype == DType::f32) return CUDA_R_32F;
-  return dtype == DType::f16 ? CUDA_R_16F : CUDA_R_16BF;
+  return by_kernel_type(dtype, CUDA_R_32F, CUDA_R_16F, CUDA_R_16BF);
 }
 
 /// D = epilogue(op(A) op(B) + beta C), where A is the op's b and B is its a. C and D have one layout.

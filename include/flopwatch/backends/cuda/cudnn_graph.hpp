@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::cuda {
@@ -185,10 +186,9 @@ class CudnnGraph {
 
   /// Sizes go in as N, C, H, W, and the strides say that channels come last.
   static Tensor tensor(std::int64_t number, const Shape& shape, DType dtype, bool is_virtual) {
-    const cudnnDataType_t narrow = dtype == DType::f16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
     return CudnnDescriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
         .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-             dtype == DType::f32 ? CUDNN_DATA_FLOAT : narrow)
+             by_kernel_type(dtype, CUDNN_DATA_FLOAT, CUDNN_DATA_HALF, CUDNN_DATA_BFLOAT16))
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {shape[0], shape[3], shape[1], shape[2]})
         .set(CUDNN_ATTR_TENSOR_STRIDES, {shape[1] * shape[2] * shape[3], 1, shape[2] * shape[3], shape[3]})
         .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {number})

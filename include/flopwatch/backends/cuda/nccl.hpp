@@ -14,6 +14,7 @@
 
 #include "flopwatch/backends/cuda_device.hpp"
 #include "flopwatch/core/agreement.hpp"
+#include "flopwatch/core/kernel_type.hpp"
 
 namespace flopwatch {
 
@@ -95,9 +96,7 @@ class NcclExchange final : public Exchange {
   using Scope = gpu::DeviceScope<Runtime>;
 
   static ncclDataType_t type_of(DType dtype) {
-    if (dtype == DType::f16) return ncclFloat16;
-    if (dtype == DType::bf16) return ncclBfloat16;
-    return dtype == DType::f64 ? ncclFloat64 : ncclFloat32;
+    return dtype == DType::f64 ? ncclFloat64 : by_kernel_type(dtype, ncclFloat32, ncclFloat16, ncclBfloat16);
   }
 
   /// What `later` gets from now on waits for what `earlier` has got so far.

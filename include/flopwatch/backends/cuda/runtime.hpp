@@ -13,6 +13,7 @@
 
 #include "flopwatch/backends/cuda/chip.hpp"
 #include "flopwatch/backends/cuda/context.hpp"
+#include "flopwatch/core/device_kind.hpp"
 #include "flopwatch/system/nvml.hpp"
 
 namespace flopwatch::detail::cuda {
@@ -23,6 +24,7 @@ struct Runtime {
   using Graph = cudaGraphExec_t;
 
   static constexpr std::string_view name = "cuda";
+  static constexpr DeviceKind kind = DeviceKind::nvidia_gpu;
 
   static int device_count() {
     int count = 0;

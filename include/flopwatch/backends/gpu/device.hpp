@@ -138,24 +138,8 @@ class Device {
 
   [[nodiscard]] bool supports(const Op& op) const { return state_->registry.supports(op); }
 
-  /// Each runs with this device current.
   [[nodiscard]] Kernels kernels(const Op& op) const {
-    const Scope scope(ordinal());
-    Kernels all = state_->registry.kernels(op);
-    for (Kernel& kernel : all) {
-      kernel.run = [state = state_, run = std::move(kernel.run)](const Arguments& arguments) {
-        require_aligned(arguments);
-        const Scope current(state->ordinal);
-        run(arguments);
-      };
-      if (!kernel.packing) continue;
-      kernel.packing->run = [state = state_, run = std::move(kernel.packing->run)](const void* source,
-                                                                                   void* packed) {
-        const Scope current(state->ordinal);
-        run(source, packed);
-      };
-    }
-    return all;
+    return kernels_after([] { return Kernels{}; }, op);
   }
 
   /// Where a program adds kernels: for an op of its own, or further candidates for one of ours.
@@ -215,10 +199,29 @@ class Device {
 
   [[nodiscard]] const Chip& chip() const { return state_->chip; }
   [[nodiscard]] DeviceInfo& own_info() { return state_->info; }
-  [[nodiscard]] KernelRegistry& own_registry() { return state_->registry; }
 
   /// Work must read this each time that it is enqueued, since a capture changes it.
   [[nodiscard]] const Stream& active_stream() const { return state_->stream; }
+
+  /// Returns those that `provide` gives, and then those of the registry. Each runs with this device current.
+  [[nodiscard]] Kernels kernels_after(const std::function<Kernels()>& provide, const Op& op) const {
+    const Scope scope(ordinal());
+    Kernels all = state_->registry.kernels(op, provide());
+    for (Kernel& kernel : all) {
+      kernel.run = [state = state_, run = std::move(kernel.run)](const Arguments& arguments) {
+        require_aligned(arguments);
+        const Scope current(state->ordinal);
+        run(arguments);
+      };
+      if (!kernel.packing) continue;
+      kernel.packing->run = [state = state_, run = std::move(kernel.packing->run)](const void* source,
+                                                                                   void* packed) {
+        const Scope current(state->ordinal);
+        run(source, packed);
+      };
+    }
+    return all;
+  }
 
  private:
   struct State {
@@ -244,8 +247,7 @@ class Device {
     std::shared_ptr<std::remove_pointer_t<Stream>> capture_stream;
     Stream stream{};
     DeviceMemory flush;
-    KernelRegistry
-        registry;  ///< Last, since it holds the libraries' handles, which must go before the stream.
+    KernelRegistry registry;  ///< Last, since it may hold handles that must go before the stream.
   };
 
   /// Sends work to the runtime's stream for captures, while it lives. A user's code may have kept the usual
@@ -287,7 +289,8 @@ class Device {
                     .memory_bytes = chip.memory_bytes,
                     .peak_bytes_per_second = chip.peak_bytes_per_second,
                     .settle_seconds = chip.settle_seconds,
-                    .pci_address = chip.pci_address};
+                    .pci_address = chip.pci_address,
+                    .kind = Runtime::kind};
     const std::optional<double> hertz = std::max(chip.top_clock_hertz, chip.clock_limit_hertz);
     if (!hertz) return info;
     for (const auto& [type, flops] : chip.flops_per_clock)

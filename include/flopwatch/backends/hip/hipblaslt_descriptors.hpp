@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "flopwatch/backends/gpu/amd_facts.hpp"
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::hip {
@@ -26,8 +27,7 @@ inline void require(hipblasStatus_t status, std::string_view call) {
 }
 
 constexpr hipDataType hip_type(DType dtype) {
-  if (dtype == DType::f32) return HIP_R_32F;
-  return dtype == DType::f16 ? HIP_R_16F : HIP_R_16BF;
+  return by_kernel_type(dtype, HIP_R_32F, HIP_R_16F, HIP_R_16BF);
 }
 
 /// D = epilogue(op(A) op(B) + beta C), where A is the op's b and B is its a. C and D have one layout.

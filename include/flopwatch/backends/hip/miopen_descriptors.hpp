@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
 #include "flopwatch/system/process.hpp"
 
@@ -125,12 +126,12 @@ struct MiopenDescriptors {
                      vendor_int(size.width)};
     std::array strides{vendor_int(size.height * size.width * channels), 1, vendor_int(size.width * channels),
                        vendor_int(channels)};
-    const miopenDataType_t narrow = dtype == DType::f16 ? miopenHalf : miopenBFloat16;
+
     miopenTensorDescriptor_t made = nullptr;
     require(miopenCreateTensorDescriptor(&made), "miopenCreateTensorDescriptor");
     gpu::Owned<miopenTensorDescriptor_t> tensor(made, miopenDestroyTensorDescriptor);
-    require(miopenSetTensorDescriptor(made, dtype == DType::f32 ? miopenFloat : narrow, 4, sizes.data(),
-                                      strides.data()),
+    require(miopenSetTensorDescriptor(made, by_kernel_type(dtype, miopenFloat, miopenHalf, miopenBFloat16), 4,
+                                      sizes.data(), strides.data()),
             "miopenSetTensorDescriptor");
     return tensor;
   }

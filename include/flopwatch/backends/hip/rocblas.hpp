@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "flopwatch/backends/hip/runtime.hpp"
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
 
 namespace flopwatch::detail::hip {
@@ -19,8 +20,7 @@ inline void require(rocblas_status status, std::string_view call) {
 }
 
 constexpr rocblas_datatype rocblas_type(DType dtype) {
-  if (dtype == DType::f32) return rocblas_datatype_f32_r;
-  return dtype == DType::f16 ? rocblas_datatype_f16_r : rocblas_datatype_bf16_r;
+  return by_kernel_type(dtype, rocblas_datatype_f32_r, rocblas_datatype_f16_r, rocblas_datatype_bf16_r);
 }
 
 /// It gets a workspace that never moves. One of its own could grow, and leave a graph with the old address.

@@ -14,6 +14,7 @@
 
 #include "flopwatch/backends/gpu/amd_facts.hpp"
 #include "flopwatch/backends/hip/error.hpp"
+#include "flopwatch/core/device_kind.hpp"
 
 namespace flopwatch::detail::hip {
 
@@ -23,6 +24,7 @@ struct Runtime {
   using Graph = hipGraphExec_t;
 
   static constexpr std::string_view name = "hip";
+  static constexpr DeviceKind kind = DeviceKind::amd_gpu;
 
   static int device_count() {
     int count = 0;

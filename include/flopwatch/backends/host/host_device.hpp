@@ -1,20 +1,15 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/device/backend.hpp"
-#include "flopwatch/system/all.hpp"
 
 namespace flopwatch::detail {
-
-inline void add_crowding_warning(DeviceInfo& info, int cpus) {
-  if (info.threads.value_or(1) <= cpus) return;
-  info.warnings.push_back(concat(info.threads.value_or(1), " threads share ", cpus,
-                                 " CPUs, which can be many times slower than one thread each"));
-}
 
 /// What the CPU backends share: host memory, and a queue that runs each piece of work at once.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): the Backend concept asks an instance
@@ -22,16 +17,9 @@ class HostDevice {
  public:
   using Event = std::chrono::steady_clock::time_point;
 
-  [[nodiscard]] std::optional<Index> free_bytes() const { return free_memory_bytes(); }
+  [[nodiscard]] FLOPWATCH_API std::optional<Index> free_bytes() const;
 
-  [[nodiscard]] DeviceMemory allocate(Index bytes) {
-    const std::size_t size = to_size(bytes);
-    void* const address = allocate_pages(size);
-    if (address == nullptr) {
-      cannot_run("the system refused ", format_bytes(bytes), " of memory; use smaller sizes");
-    }
-    return {address, [size](void* pages) { free_pages(pages, size); }};
-  }
+  [[nodiscard]] FLOPWATCH_API DeviceMemory allocate(Index bytes);
 
   void fill(void* target, std::uint8_t byte, Index bytes) { std::memset(target, byte, to_size(bytes)); }
   void upload(void* target, const void* source, Index bytes) { std::memcpy(target, source, to_size(bytes)); }
@@ -48,10 +36,16 @@ class HostDevice {
   }
 
   [[nodiscard]] bool supports(const Op& op) const { return registry_.supports(op); }
-  [[nodiscard]] Kernels kernels(const Op& op) { return registry_.kernels(op); }
+  [[nodiscard]] Kernels kernels(const Op& op) const { return registry_.kernels(op); }
 
   /// Where a program adds kernels: for an op of its own, or further candidates for one of ours.
   [[nodiscard]] KernelRegistry& registry() { return registry_; }
+
+ protected:
+  template <std::invocable Provide>
+  [[nodiscard]] Kernels kernels_after(const Provide& provide, const Op& op) const {
+    return registry_.kernels(op, provide());
+  }
 
  private:
   KernelRegistry registry_;
@@ -59,3 +53,7 @@ class HostDevice {
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 }  // namespace flopwatch::detail
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/backends/host/host_device_impl.hpp"
+#endif

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <dnnl.hpp>
 #include <string_view>
 #include <utility>
@@ -170,7 +171,8 @@ class ConvBuilder {
   dnnl::memory::dims after_;
 };
 
-inline void add_kernels(Kernels& kernels, const Context& context, const Conv& op) {
+template <std::same_as<Conv> D>
+void add_kernels(Kernels& kernels, const Context& context, const D& op) {
   const ConvBuilder builder(context, op);
   switch (op.pass) {
     case ConvPass::forward: builder.add_forward(kernels); break;

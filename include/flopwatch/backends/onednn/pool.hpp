@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <dnnl.hpp>
 
 #include "flopwatch/backends/onednn/primitive.hpp"
@@ -8,7 +9,8 @@
 namespace flopwatch::detail::onednn {
 
 /// The forward pass only: oneDNN's backward pass needs indices that the op does not keep.
-inline void add_kernels(Kernels& kernels, const Context& context, const Pool& op) {
+template <std::same_as<Pool> D>
+void add_kernels(Kernels& kernels, const Context& context, const D& op) {
   if (op.backward) return;
   const Layout x({op.batch, op.channels, op.input.height, op.input.width}, f32, Tag::nhwc);
   const Layout y({op.batch, op.channels, op.output().height, op.output().width}, f32, Tag::nhwc);

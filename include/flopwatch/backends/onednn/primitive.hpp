@@ -12,9 +12,10 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/device/kernel.hpp"
 #include "flopwatch/kernels/cpu/threads.hpp"
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
 
 #if DNNL_VERSION_MAJOR < 3
 #error "flopwatch needs oneDNN 3"
@@ -35,8 +36,7 @@ using Tag = dnnl::memory::format_tag;
 inline constexpr dnnl::memory::data_type f32 = dnnl::memory::data_type::f32;
 
 inline dnnl::memory::data_type type_of(DType dtype) {
-  if (dtype == DType::f32) return f32;
-  return dtype == DType::f16 ? dnnl::memory::data_type::f16 : dnnl::memory::data_type::bf16;
+  return by_kernel_type(dtype, f32, dnnl::memory::data_type::f16, dnnl::memory::data_type::bf16);
 }
 
 /// Whether this CPU multiplies in that type. With AVX512-FP16 alone, oneDNN converts to f32, since its sums
@@ -49,7 +49,7 @@ inline bool has_instructions(DType dtype) {
   constexpr unsigned avx512_bf16 = 0xe7;
   constexpr unsigned amx_fp16 = 0x1fef;
   constexpr unsigned avx10_2 = 0x201ff;
-  return dtype == DType::f32 || (dtype == DType::bf16 ? has(avx512_bf16) : has(amx_fp16) || has(avx10_2));
+  return by_kernel_type(dtype, true, has(amx_fp16) || has(avx10_2), has(avx512_bf16));
 }
 
 struct Context {

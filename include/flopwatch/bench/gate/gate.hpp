@@ -72,7 +72,8 @@ class Gate {
     }
     const Index unsure = std::ranges::count(diff_.changes, Outcome::unsure, &Change::outcome);
     if (unsure > 0)
-      diff_.warnings.push_back(
+      diff_.warnings.add(
+          WarningCode::undecided,
           concat("time ran out on ", unsure,
                  " of the results, which count as passed; allow more time, or use a quieter machine"));
     return std::move(diff_);
@@ -113,8 +114,8 @@ class Gate {
     for (const Contest& contest : contests_) {
       if (!contest.decided) so_far.changes[contest.change].outcome = Outcome::unsure;
     }
-    so_far.warnings.emplace_back(
-        "the comparison did not finish, so a result that is unsure has no verdict yet");
+    so_far.warnings.add(WarningCode::undecided,
+                        "the comparison did not finish, so a result that is unsure has no verdict yet");
     options_->on_unfinished(so_far);
   }
 
@@ -160,7 +161,7 @@ class Gate {
     const ResultFile after = launch_new({}, why);
     diff_ = diff_results(before.machine, before.results, why.empty() ? after.machine : before.machine,
                          after.results, {.threshold = options_->threshold, .across_threads = false});
-    if (!why.empty()) diff_.warnings.push_back(why);
+    if (!why.empty()) diff_.warnings.add(WarningCode::program_failed, why);
     for (std::size_t i = 0; i < diff_.changes.size(); ++i) {
       const Change& change = diff_.changes[i];
       // Short processes give many pairs, and keep the two sides of each close in time.

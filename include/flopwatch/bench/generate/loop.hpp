@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "flopwatch/bench/generate/options.hpp"
+#include "flopwatch/bench/generate/setup.hpp"
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/core/agreement.hpp"
 #include "flopwatch/core/stop_flag.hpp"

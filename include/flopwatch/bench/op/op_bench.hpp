@@ -28,7 +28,8 @@ inline void add_skipped_flops_warning(Result& result, const Op& op, const Kernel
   const double needed = roof_flops(op, kernel.flops) / *result.flops;
   if (needed >= 0.9) return;
   const bool saved = roof_flops(op, kernel.flops) < roof_flops(op, std::nullopt);
-  result.warnings.push_back(
+  result.warnings.add(
+      WarningCode::skipped_flops,
       concat(format_percent(1 - needed), " of the FLOPs counted are ",
              saved ? "saved by the kernel's algorithm" : "taps on padding, which a kernel may skip",
              "; the rest ran at ", format_si(needed * *result.flops_per_second, "FLOP/s")));
@@ -41,11 +42,11 @@ inline Work work_of(const Op& op) {
 }
 
 inline void set_op_header(Result& result, const Op& op, const DeviceInfo& info,
-                          const BenchmarkOptions& options) {
+                          const BenchmarkOptions& options, std::string_view id_name = {}) {
   result.cache = enum_name(options.cache);
   if (options.cache != Cache::hot) result.settings["cache"] = result.cache;
   if (!options.kernel.empty()) result.settings["kernel"] = options.kernel;
-  set_header(result, op_name(op), precision_name(op.dtype(), math_of(op)), info);
+  set_header(result, op_name(op), precision_name(op.dtype(), math_of(op)), info, id_name);
 }
 
 inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) {
@@ -131,6 +132,8 @@ class OpBench {
     }
     result.fill = "dense random";
     result.implementation = kernel.name;
+    const auto [multiplied, math] = arithmetic_of(op, kernel.arithmetic);
+    result.arithmetic = arithmetic_name(multiplied, math);
     result.fallback = choice.fallback;
     result.check = choice.check;
     result.rejected_kernels = choice.rejected;
@@ -139,12 +142,12 @@ class OpBench {
     add_skipped_flops_warning(result, op, kernel);
     if (result.status == Status::ok) add_roofline(result, kernel);
     if (options_->measure.once)
-      result.warnings.emplace_back("this was a single call, with no search and no check");
+      result.warnings.add(WarningCode::single_call, "this was a single call, with no search and no check");
     if (options_->cache == Cache::cold_weights && std::ranges::none_of(op.operands(), &Operand::weights))
-      result.warnings.emplace_back("the op has no weights, so all of its operands were hot");
-    set_op_header(result, op, buffers_.device().info(), *options_);
-    if (!identity_.empty()) result.id.replace(0, result.name.size(), identity_);
-    result.warnings.insert(result.warnings.end(), choice.warnings.begin(), choice.warnings.end());
+      result.warnings.add(WarningCode::cache_mode_ignored,
+                          "the op has no weights, so all of its operands were hot");
+    set_op_header(result, op, buffers_.device().info(), *options_, identity_);
+    result.warnings.append(choice.warnings);
   }
 
  private:

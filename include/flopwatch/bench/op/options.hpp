@@ -4,7 +4,7 @@
 #include <string>
 
 #include "flopwatch/harness/options.hpp"
-#include "flopwatch/ops/cache_mode.hpp"
+#include "flopwatch/tune/cache_mode.hpp"
 
 namespace flopwatch {
 

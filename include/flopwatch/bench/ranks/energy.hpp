@@ -13,6 +13,8 @@
 
 #include "flopwatch/bench/energy_choice.hpp"
 #include "flopwatch/bench/ranks/topology.hpp"
+#include "flopwatch/probes/energy/gauge.hpp"
+#include "flopwatch/system/affinity.hpp"
 
 namespace flopwatch::detail {
 

@@ -12,15 +12,21 @@
 #include <vector>
 
 #include "flopwatch/bench/ranks/topology.hpp"
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/ops/fields.hpp"
 
 namespace flopwatch::detail {
 
 /// One that not all ranks have names the first that does.
-inline void join_warnings(std::vector<std::string>& warnings, const Ranks& ranks) {
+inline void join_warnings(Warnings& warnings, const Ranks& ranks) {
   std::vector<std::pair<std::string, std::vector<std::size_t>>> found;
-  const std::vector<std::string> all = gather_text(ranks, join(warnings, "\n"));
+  // A line is the code as one printable character, and then the sentence.
+  std::string own;
+  for (const std::string& sentence : warnings)
+    own += concat(static_cast<char>('!' + static_cast<int>(warnings.code_of(sentence))), printable(sentence),
+                  '\n');
+  const std::vector<std::string> all = gather_text(ranks, own);
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     for (const std::string_view text : split(all[rank], "\n")) {
       if (text.empty()) continue;
@@ -30,10 +36,11 @@ inline void join_warnings(std::vector<std::string>& warnings, const Ranks& ranks
     }
   }
   warnings.clear();
-  for (const auto& [text, holders] : found) {
+  for (const auto& [line, holders] : found) {
+    const std::string text = line.substr(1);
     const std::string others = holders.size() > 1 ? concat(" and ", holders.size() - 1, " more") : "";
-    warnings.push_back(holders.size() >= all.size() ? text
-                                                    : concat("rank ", holders.front(), others, ": ", text));
+    warnings.add(static_cast<WarningCode>(line.front() - '!'),
+                 holders.size() >= all.size() ? text : concat("rank ", holders.front(), others, ": ", text));
   }
 }
 

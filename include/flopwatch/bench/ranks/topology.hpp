@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flopwatch/core/agreement.hpp"
+#include "flopwatch/core/warnings.hpp"
 #include "flopwatch/models/communicator.hpp"
 
 namespace flopwatch::detail {
@@ -55,13 +56,15 @@ class Topology {
   }
 
   /// Where the launch does not give each rank a fair device. Every rank must call it.
-  void add_warnings(std::vector<std::string>& warnings) const {
+  void add_warnings(Warnings& warnings) const {
     const DeviceInfo info = device_.info();
     const std::vector<double> all_threads = gather(ranks_, info.threads.value_or(1));
     if (!is_on_host(info)) {
       if (shares_gpu())
-        warnings.push_back(concat(
-            sharers_, " ranks share one GPU, so this does not show how GPUs scale; start one for each"));
+        warnings.add(
+            WarningCode::oversubscribed,
+            concat(sharers_,
+                   " ranks share one GPU, so this does not show how GPUs scale; start one for each"));
       return;
     }
     double threads = 0;
@@ -69,11 +72,12 @@ class Topology {
       threads += placement().hosts[rank] == host() ? all_threads[rank] : 0;
     const auto cpus = static_cast<double>(placement().host_cpus.size());
     if (cpus > 0 && threads > cpus) {
-      warnings.push_back(concat("the ranks of a host have ", threads, " threads on ", cpus,
-                                " CPUs, so they take turns; start fewer"));
+      warnings.add(WarningCode::oversubscribed, concat("the ranks of a host have ", threads, " threads on ",
+                                                       cpus, " CPUs, so they take turns; start fewer"));
     } else if (const unsigned online = std::thread::hardware_concurrency(); cpus > 0 && 2 * cpus < online) {
-      warnings.push_back(concat("the ranks of a host may use ", cpus, " of its ", online,
-                                " CPUs; for all of them, pass --bind-to none or --map-by socket to mpirun"));
+      warnings.add(WarningCode::unused_cpus,
+                   concat("the ranks of a host may use ", cpus, " of its ", online,
+                          " CPUs; for all of them, pass --bind-to none or --map-by socket to mpirun"));
     }
   }
 

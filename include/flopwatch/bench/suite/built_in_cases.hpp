@@ -8,8 +8,13 @@
 
 #include "flopwatch/bench/cases.hpp"
 #include "flopwatch/bench/generate/generate.hpp"
+#include "flopwatch/bench/generate/generation_run.hpp"
 #include "flopwatch/bench/op/benchmark.hpp"
+#include "flopwatch/bench/op/op_bench.hpp"
+#include "flopwatch/bench/train/model_run.hpp"
+#include "flopwatch/bench/train/run_request.hpp"
 #include "flopwatch/bench/train/train.hpp"
+#include "flopwatch/models/model.hpp"
 
 namespace flopwatch::detail {
 
@@ -53,7 +58,7 @@ inline Case generation_case(const AnyBackend& device, const Llama& model, DType 
 
 /// The type of a generation, where none is asked for: a GPU's matrix units need 16 bits.
 inline std::string usual_generation_dtype(const DeviceInfo& device) {
-  return device.clock == "device" ? "f16" : "f32";
+  return is_queued(device) ? "f16" : "f32";
 }
 
 }  // namespace flopwatch::detail

@@ -9,10 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/energy_choice.hpp"
+#include "flopwatch/bench/generate/setup.hpp"
 #include "flopwatch/bench/suite/built_in_cases.hpp"
 #include "flopwatch/bench/suite/contents.hpp"
 #include "flopwatch/bench/suite/duration.hpp"
 #include "flopwatch/bench/suite/options.hpp"
+#include "flopwatch/bench/train/describe.hpp"
+#include "flopwatch/models/llama/layout.hpp"
 
 namespace flopwatch::detail {
 

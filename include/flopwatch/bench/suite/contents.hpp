@@ -13,6 +13,9 @@
 #include "flopwatch/bench/precision.hpp"
 #include "flopwatch/bench/train/options.hpp"
 #include "flopwatch/bench/train/tf_cnn.hpp"
+#include "flopwatch/models/lower.hpp"
+#include "flopwatch/models/model.hpp"
+#include "flopwatch/models/with_math.hpp"
 #include "flopwatch/ops/catalog.hpp"
 #include "flopwatch/zoo/catalog.hpp"
 

@@ -12,6 +12,8 @@
 #include "flopwatch/bench/op/options.hpp"
 #include "flopwatch/bench/precision.hpp"
 #include "flopwatch/bench/train/train.hpp"
+#include "flopwatch/models/llama/counts.hpp"
+#include "flopwatch/models/llama/layout.hpp"
 #include "flopwatch/probes/roofs.hpp"
 
 namespace flopwatch::detail {

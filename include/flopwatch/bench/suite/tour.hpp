@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "flopwatch/bench/suite/built_in_cases.hpp"
+#include "flopwatch/models/with_math.hpp"
 #include "flopwatch/zoo/catalog.hpp"
 
 namespace flopwatch::detail {
@@ -14,7 +15,7 @@ inline std::vector<Case> tour_cases(const AnyBackend& device, DType dtype, RunOp
                            .seed = options.seed,
                            .roofline = options.roofline};
   for_ops.energy = options.energy;
-  const bool slow = device.info().backend == "reference";
+  const bool slow = device.info().warnings.has(WarningCode::reference_backend);
   std::vector<Case> cases;
   const bool gpu = !device.info().architecture.empty();
   for (const Index side : {gpu ? 1024 : 256, gpu ? 8192 : 1024})

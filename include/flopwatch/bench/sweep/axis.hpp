@@ -2,26 +2,20 @@
 
 // The axes of a sweep, and one point on them.
 
-#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
-#include <optional>
-#include <ranges>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/bench/op/options.hpp"
 #include "flopwatch/bench/watched_measure.hpp"
-#include "flopwatch/core/stop_flag.hpp"
-#include "flopwatch/harness/measure.hpp"
-#include "flopwatch/ops/fields.hpp"
-#include "flopwatch/probes/device_roofline.hpp"
+#include "flopwatch/core/linkage.hpp"
 
 namespace flopwatch {
 
@@ -47,48 +41,17 @@ class Axis {
 
   /// The axis "backend". Each is called by its backend's name, and by its threads and settings too where that
   /// comes twice.
-  static Axis backends(std::vector<AnyBackend> devices) {
-    Axis axis("backend", std::vector<std::string>{});
-    axis.kind_ = Kind::choice;
-    for (const AnyBackend& device : devices) {
-      const DeviceInfo info = device.info();
-      const auto is_namesake = [&](const AnyBackend& other) { return other.info().backend == info.backend; };
-      const bool twice = std::ranges::count_if(devices, is_namesake) > 1;
-      axis.labels_.push_back(twice ? detail::concat(info.backend, '-', info.threads.value_or(0))
-                                   : info.backend);
-      for (const auto& setting : info.settings) axis.labels_.back() += twice ? '-' + setting.first : "";
-    }
-    axis.devices_ = std::move(devices);
-    return axis;
-  }
+  FLOPWATCH_API static Axis backends(std::vector<AnyBackend> devices);
 
   /// The axis "dtype", which `Sweep::add` makes from its template arguments.
-  static Axis dtypes(const std::vector<DType>& types) {
-    Axis axis("dtype", std::vector<std::string>{});
-    axis.kind_ = Kind::choice;
-    for (const DType type : types) axis.labels_.emplace_back(name_of(type));
-    return axis;
-  }
+  FLOPWATCH_API static Axis dtypes(const std::vector<DType>& types);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::vector<std::string>& labels() const { return labels_; }
   [[nodiscard]] const std::vector<AnyBackend>& devices() const { return devices_; }
 
   /// With other values. Backends and types can only be narrowed: those that it lacks are ignored.
-  [[nodiscard]] Axis with(const std::vector<std::string>& texts) const {
-    Axis changed(name_, std::vector<std::string>{});
-    changed.kind_ = kind_;
-    for (const std::string& given : texts) {
-      const bool is_type = kind_ == Kind::choice && name_ == "dtype";
-      const std::string text = is_type ? detail::canonical_dtype_name(given) : given;
-      const auto found = kind_ == Kind::choice ? std::ranges::find(labels_, text) : labels_.end();
-      if (kind_ == Kind::choice && found == labels_.end()) continue;
-      changed.labels_.push_back(detail::in_context([&] { return "the axis " + detail::in_quotes(name_); },
-                                                   [&] { return label_for(text); }));
-      if (!devices_.empty()) changed.devices_.push_back(devices_[detail::to_size(found - labels_.begin())]);
-    }
-    return changed;
-  }
+  [[nodiscard]] FLOPWATCH_API Axis with(const std::vector<std::string>& texts) const;
 
  private:
   enum class Kind : std::uint8_t { integer, number, text, choice };
@@ -104,10 +67,7 @@ class Axis {
   }
 
   /// So that 0.50 gives the same id as 0.5.
-  [[nodiscard]] std::string label_for(const std::string& text) const {
-    if (kind_ == Kind::integer) return detail::concat(detail::parse_number<Index>(text));
-    return kind_ == Kind::number ? label_of(detail::parse_number<double>(text)) : text;
-  }
+  [[nodiscard]] FLOPWATCH_API std::string label_for(const std::string& text) const;
 
   std::string name_;
   Kind kind_ = Kind::text;
@@ -125,18 +85,9 @@ class Point {
         options_(std::move(options)) {}
 
   /// Each throws Error if there is no such axis, or its value is not of that kind.
-  [[nodiscard]] const std::string& text(const std::string& axis) const {
-    const auto found = values_.find(axis);
-    if (found == values_.end())
-      detail::bad_input(detail::in_quotes(name_), " has no axis ", detail::in_quotes(axis));
-    return found->second;
-  }
-  [[nodiscard]] Index integer(const std::string& axis) const {
-    return detail::parse_number<Index>(text(axis));
-  }
-  [[nodiscard]] double number(const std::string& axis) const {
-    return detail::parse_number<double>(text(axis));
-  }
+  [[nodiscard]] FLOPWATCH_API const std::string& text(const std::string& axis) const;
+  [[nodiscard]] FLOPWATCH_API Index integer(const std::string& axis) const;
+  [[nodiscard]] FLOPWATCH_API double number(const std::string& axis) const;
 
   /// That of the axis "backend"; without one, the host on one thread.
   [[nodiscard]] const AnyBackend& device() const { return device_; }
@@ -153,10 +104,10 @@ class Point {
     AnyBackend device = device_;
     Result result = detail::watched_measure(device, name_, work, body, options);
     add_roofline(result);
-    for (std::string& warning : device.info().warnings) result.warnings.push_back(std::move(warning));
+    result.warnings.append(device.info().warnings);
     if (options_.cache != Cache::hot)
-      result.warnings.emplace_back(
-          "the cache mode is for ops; this body ran on its own data, which may be hot");
+      result.warnings.add(WarningCode::cache_mode_ignored,
+                          "the cache mode is for ops; this body ran on its own data, which may be hot");
     return result;
   }
 
@@ -173,17 +124,7 @@ class Point {
   [[noreturn]] static void skip(const std::string& reason) { throw Error(ErrorKind::cannot_run, reason); }
 
  private:
-  void add_roofline(Result& result) const {
-    const MeasureOptions& measuring = options_.measure;
-    if (measuring.roofs || measuring.once || !options_.roofline || detail::is_raised(measuring.stop)) return;
-    if (!result.flops_per_second && !result.bytes_per_second) return;
-    const auto& types = detail::EnumNames<DType>::names;
-    const bool typed = values_.contains("dtype") && std::ranges::count(types, text("dtype")) > 0;
-    const DType dtype = typed ? detail::parse_enum<DType>(text("dtype")) : DType::f32;
-    detail::FlopsByArithmetic work;
-    if (is_floating(dtype)) work[{dtype, Math::ieee}] = result.flops.value_or(0);
-    detail::set_roofline(result, detail::demand_of(result), device_, work);
-  }
+  FLOPWATCH_API void add_roofline(Result& result) const;
 
   std::string name_;
   Settings values_;
@@ -192,3 +133,7 @@ class Point {
 };
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/bench/sweep/axis_impl.hpp"
+#endif

@@ -42,8 +42,8 @@ inline void add_one_rank_baseline(Result& result, const AnyBackend& device, Topo
   if (rate > 0) {
     set_efficiency(result, rate);
   } else if (!stop_agreed(ranks, options.stop)) {
-    result.warnings.emplace_back(
-        "there is no scaling efficiency, since rank 0's numbers did not stay finite alone");
+    result.warnings.add(WarningCode::no_efficiency,
+                        "there is no scaling efficiency, since rank 0's numbers did not stay finite alone");
   }
 }
 

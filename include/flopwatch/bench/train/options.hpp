@@ -9,7 +9,9 @@
 #include "flopwatch/core/progress.hpp"
 #include "flopwatch/core/ranks.hpp"
 #include "flopwatch/core/sensor.hpp"
-#include "flopwatch/models/epoch.hpp"
+#include "flopwatch/models/network.hpp"
+#include "flopwatch/models/optimizer.hpp"
+#include "flopwatch/models/table.hpp"
 
 namespace flopwatch {
 

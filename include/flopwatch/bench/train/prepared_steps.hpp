@@ -9,6 +9,8 @@
 #include <string>
 
 #include "flopwatch/bench/train/options.hpp"
+#include "flopwatch/models/epoch.hpp"
+#include "flopwatch/models/model.hpp"
 
 namespace flopwatch::detail {
 

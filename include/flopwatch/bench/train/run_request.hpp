@@ -8,6 +8,7 @@
 #include "flopwatch/bench/train/describe.hpp"
 #include "flopwatch/bench/train/given_input.hpp"
 #include "flopwatch/bench/train/options.hpp"
+#include "flopwatch/bench/train/step_counts.hpp"
 
 namespace flopwatch::detail {
 

@@ -14,6 +14,8 @@
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/bench/train/prepared_steps.hpp"
 #include "flopwatch/core/agreement.hpp"
+#include "flopwatch/device/any_backend.hpp"
+#include "flopwatch/models/communicator.hpp"
 #include "flopwatch/system/float_flags.hpp"
 
 namespace flopwatch::detail {

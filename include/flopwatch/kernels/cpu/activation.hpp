@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "flopwatch/kernels/cpu/simd.hpp"
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
 
 namespace flopwatch::detail::cpu {
 

@@ -4,10 +4,12 @@
 // sums when that rises, so no whole row of scores is ever held.
 
 #include <algorithm>
+#include <concepts>
 #include <string>
 
 #include "flopwatch/kernels/cpu/attention/streamed.hpp"
 #include "flopwatch/kernels/cpu/attention/tiled.hpp"
+#include "flopwatch/ops/causal_attention.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -39,7 +41,8 @@ inline Kernel tiled_attention(const Tiler& tiler, const AttentionShape& shape, i
                                           TiledAttention::most_queries, threads);
 }
 
-inline Kernels make_kernels(const CausalAttention& op, int threads) {
+template <std::same_as<CausalAttention> D>
+Kernels make_kernels(const D& op, int threads) {
   const AttentionShape& shape = op.shape;
   const Index queries = shape.tokens * shape.share();
   Kernels kernels;

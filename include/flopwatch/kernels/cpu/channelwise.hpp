@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <tuple>
 
 #include "flopwatch/kernels/cpu/activation.hpp"
 #include "flopwatch/kernels/cpu/channel_sums.hpp"
-#include "flopwatch/ops/channelwise.hpp"
+#include "flopwatch/ops/batch_norm.hpp"
+#include "flopwatch/ops/batch_norm_backward.hpp"
+#include "flopwatch/ops/bias_gradient.hpp"
+#include "flopwatch/ops/fold_batch_norm.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -79,7 +83,8 @@ inline void normalize(const BatchNorm& op, const Arguments& arguments, const flo
            });
 }
 
-inline Kernel make_kernel(const BatchNorm& op, int threads) {
+template <std::same_as<BatchNorm> D>
+Kernel make_kernel(const D& op, int threads) {
   Kernel kernel{.name = "flopwatch", .workspace_bytes = op.channels * size_of(DType::f32)};
   const ChannelSums sums(kernel, threads, op.rows, op.channels);
   kernel.run = [=](const Arguments& arguments) {
@@ -96,7 +101,8 @@ inline Kernel make_kernel(const BatchNorm& op, int threads) {
   return kernel;
 }
 
-inline Kernel make_kernel(const BatchNormBackward& op, int threads) {
+template <std::same_as<BatchNormBackward> D>
+Kernel make_kernel(const D& op, int threads) {
   const Index n = op.channels;
   Kernel kernel{.name = "flopwatch", .workspace_bytes = product({5, n, size_of(DType::f32)})};
   const ChannelSums channel_sums(kernel, threads, op.rows, n);
@@ -146,7 +152,8 @@ inline Kernel make_kernel(const BatchNormBackward& op, int threads) {
   return kernel;
 }
 
-inline Kernel make_kernel(const FoldBatchNorm& op, int threads) {
+template <std::same_as<FoldBatchNorm> D>
+Kernel make_kernel(const D& op, int threads) {
   return {.name = "flopwatch", .run = [=](const Arguments& arguments) {
             const float* const w = arguments.get<float>("w");
             auto* const folded = arguments.get<float>("folded_w");
@@ -166,7 +173,8 @@ inline Kernel make_kernel(const FoldBatchNorm& op, int threads) {
           }};
 }
 
-inline Kernel make_kernel(const BiasGradient& op, int threads) {
+template <std::same_as<BiasGradient> D>
+Kernel make_kernel(const D& op, int threads) {
   Kernel kernel{.name = "flopwatch"};
   const ChannelSums channel_sums(kernel, threads, op.rows, op.channels);
   kernel.run = [=](const Arguments& arguments) {

@@ -4,13 +4,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <span>
 
 #include "flopwatch/core/finite.hpp"
 #include "flopwatch/kernels/cpu/activation.hpp"
 #include "flopwatch/kernels/cpu/rowwise.hpp"
-#include "flopwatch/ops/decoding.hpp"
+#include "flopwatch/ops/advance.hpp"
+#include "flopwatch/ops/common/kv_cache.hpp"
+#include "flopwatch/ops/embed_tokens.hpp"
+#include "flopwatch/ops/pick_token.hpp"
+#include "flopwatch/ops/rms_norm.hpp"
+#include "flopwatch/ops/rope.hpp"
+#include "flopwatch/ops/silu_gate.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -28,7 +35,8 @@ Kernel buffered_row_kernel(int threads, Index rows, Index floats, Bind bind) {
   return {"flopwatch", run, product({part_count(threads, rows, floats), stride, size_of(DType::f32)})};
 }
 
-inline Kernel make_kernel(const RmsNorm& op, int threads) {
+template <std::same_as<RmsNorm> D>
+Kernel make_kernel(const D& op, int threads) {
   return buffered_row_kernel(threads, op.rows, op.channels, [op](const Arguments& arguments) {
     return [op, from = Stored(arguments, "x"), to = Stored(arguments, "y"),
             gamma = arguments.get<float>("gamma")](Index row, float* buffer) {
@@ -44,7 +52,8 @@ inline Kernel make_kernel(const RmsNorm& op, int threads) {
   });
 }
 
-inline Kernel make_kernel(const SiluGate& op, int threads) {
+template <std::same_as<SiluGate> D>
+Kernel make_kernel(const D& op, int threads) {
   return buffered_row_kernel(
       threads, op.rows, 2 * op.channels, [n = op.channels](const Arguments& arguments) {
         return [n, from = Stored(arguments, "x"), to = Stored(arguments, "y")](Index row, float* buffer) {
@@ -65,7 +74,8 @@ inline void rotate(const float* x, const float* rotation, Index half, float* y) 
   }
 }
 
-inline Kernel make_kernel(const Rope& op, int threads) {
+template <std::same_as<Rope> D>
+Kernel make_kernel(const D& op, int threads) {
   const AttentionShape shape = op.shape;
   const Index size = shape.head_size;
   const Index width = (shape.share() + 2) * size;
@@ -91,7 +101,8 @@ inline Kernel make_kernel(const Rope& op, int threads) {
       });
 }
 
-inline Kernel make_kernel(const EmbedTokens& op, int threads) {
+template <std::same_as<EmbedTokens> D>
+Kernel make_kernel(const D& op, int threads) {
   return buffered_row_kernel(threads, op.batch * op.tokens, op.width, [op](const Arguments& arguments) {
     return [op, table = Stored(arguments, "table"), y = Stored(arguments, "y"),
             ids = arguments.get<std::int32_t>("ids") + position_of(arguments, op.tokens, op.capacity)](
@@ -104,7 +115,8 @@ inline Kernel make_kernel(const EmbedTokens& op, int threads) {
   });
 }
 
-inline Kernel make_kernel(const PickToken& op, int threads) {
+template <std::same_as<PickToken> D>
+Kernel make_kernel(const D& op, int threads) {
   return {
       "flopwatch", [=](const Arguments& arguments) {
         std::int32_t* const ids = arguments.get<std::int32_t>("ids") + position_of(arguments, 1, op.capacity);
@@ -122,7 +134,8 @@ inline Kernel make_kernel(const PickToken& op, int threads) {
       }};
 }
 
-inline Kernel make_kernel(const Advance& op, int /*threads*/) {
+template <std::same_as<Advance> D>
+Kernel make_kernel(const D& op, int /*threads*/) {
   return {"flopwatch", [tokens = static_cast<std::uint32_t>(op.tokens)](const Arguments& arguments) {
             *arguments.get<std::uint32_t>("position") += tokens;
           }};

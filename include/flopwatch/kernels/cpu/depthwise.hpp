@@ -3,6 +3,7 @@
 // Depthwise convolution, which is bound by memory: each pass goes once through its images.
 
 #include <algorithm>
+#include <concepts>
 #include <memory>
 
 #include "flopwatch/device/kernel.hpp"
@@ -66,7 +67,8 @@ inline void sum_rows(const Walk& walk, const Arguments& arguments, Span rows, fl
 
 }  // namespace depthwise
 
-inline Kernel depthwise_kernel(const Conv& op, int threads) {
+template <std::same_as<Conv> D>
+Kernel depthwise_kernel(const D& op, int threads) {
   const auto walk = std::make_shared<const depthwise::Walk>(op);
   const Index rows = op.batch * walk->height();
   const Index filter = op.kernel.height * op.kernel.width;

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <string_view>
 
 #include "flopwatch/kernels/cpu/activation.hpp"
 #include "flopwatch/kernels/cpu/stored.hpp"
+#include "flopwatch/ops/accumulate.hpp"
+#include "flopwatch/ops/activate.hpp"
+#include "flopwatch/ops/add.hpp"
 #include "flopwatch/ops/dropout.hpp"
-#include "flopwatch/ops/elementwise.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -28,20 +31,23 @@ Kernel elementwise_kernel(int threads, Index elements, std::string_view other, B
           }};
 }
 
-inline Kernel make_kernel(const Activate& op, int threads) {
+template <std::same_as<Activate> D>
+Kernel make_kernel(const D& op, int threads) {
   return elementwise_kernel(threads, op.count, "", [op](const float* x, const float*, float* y, Index count) {
     activate(op.activation, x, y, count);
   });
 }
 
-inline Kernel make_kernel(const ActivateBackward& op, int threads) {
+template <std::same_as<ActivateBackward> D>
+Kernel make_kernel(const D& op, int threads) {
   return elementwise_kernel(threads, op.count, "saved",
                             [op](const float* dy, const float* saved, float* dx, Index count) {
                               activate_backward(op.activation, dy, saved, dx, count);
                             });
 }
 
-inline Kernel make_kernel(const Add& op, int threads) {
+template <std::same_as<Add> D>
+Kernel make_kernel(const D& op, int threads) {
   return elementwise_kernel(threads, op.count, "b",
                             [op](const float* a, const float* b, float* y, Index count) {
                               add(a, b, y, count);
@@ -49,7 +55,8 @@ inline Kernel make_kernel(const Add& op, int threads) {
                             });
 }
 
-inline Kernel make_kernel(const Accumulate& op, int threads) {
+template <std::same_as<Accumulate> D>
+Kernel make_kernel(const D& op, int threads) {
   return elementwise_kernel(
       threads, op.count, "total",
       [weight = static_cast<float>(op.weight)](const float* x, const float* total, float* y, Index count) {
@@ -58,7 +65,8 @@ inline Kernel make_kernel(const Accumulate& op, int threads) {
       });
 }
 
-inline Kernel make_kernel(const DrawKeys& op, int /*threads*/) {
+template <std::same_as<DrawKeys> D>
+Kernel make_kernel(const D& op, int /*threads*/) {
   return {.name = "flopwatch", .run = [=](const Arguments& arguments) {
             std::int64_t& counter = *arguments.get<std::int64_t>("counter");
             std::generate_n(arguments.get<std::int32_t>("keys"), op.count,
@@ -83,7 +91,8 @@ inline void drop(const Dropout& op, std::uint32_t key, std::uint32_t place, cons
   }
 }
 
-inline Kernel make_kernel(const Dropout& op, int threads) {
+template <std::same_as<Dropout> D>
+Kernel make_kernel(const D& op, int threads) {
   const Index chunks = divide_up(op.width, chunk_elements);
   return {.name = "flopwatch", .run = [=](const Arguments& arguments) {
             const Stored x(arguments, "x");

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <numeric>
 
 #include "flopwatch/core/nan.hpp"
 #include "flopwatch/device/kernel.hpp"
 #include "flopwatch/kernels/cpu/simd.hpp"
-#include "flopwatch/ops/loss.hpp"
+#include "flopwatch/ops/mean_absolute_error.hpp"
+#include "flopwatch/ops/softmax_cross_entropy.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -43,7 +45,8 @@ inline double cross_entropy_row(const float* x, Index classes, Index label, floa
   return std::log(total) + (double{largest} - x[label]);
 }
 
-inline Kernel make_kernel(const SoftmaxCrossEntropy& op, int threads) {
+template <std::same_as<SoftmaxCrossEntropy> D>
+Kernel make_kernel(const D& op, int threads) {
   return loss_kernel(threads, op.rows, op.classes,
                      [classes = op.classes](const Arguments& arguments, Span rows, float scale) {
                        const float* const x = arguments.get<float>("x");
@@ -57,7 +60,8 @@ inline Kernel make_kernel(const SoftmaxCrossEntropy& op, int threads) {
                      });
 }
 
-inline Kernel make_kernel(const MeanAbsoluteError& op, int threads) {
+template <std::same_as<MeanAbsoluteError> D>
+Kernel make_kernel(const D& op, int threads) {
   return loss_kernel(threads, op.count, 1, [](const Arguments& arguments, Span span, float scale) {
     const float* const x = arguments.get<float>("x");
     const float* const labels = arguments.get<float>("labels");

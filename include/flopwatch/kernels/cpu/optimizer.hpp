@@ -5,11 +5,14 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 
 #include "flopwatch/device/kernel.hpp"
 #include "flopwatch/kernels/cpu/simd.hpp"
-#include "flopwatch/ops/optimizer.hpp"
+#include "flopwatch/ops/adam.hpp"
+#include "flopwatch/ops/loss_scale.hpp"
+#include "flopwatch/ops/sgd.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -77,8 +80,14 @@ Kernel update_kernel(const Update& op, int threads) {
           }};
 }
 
-inline Kernel make_kernel(const Sgd& op, int threads) { return update_kernel(op, threads); }
-inline Kernel make_kernel(const Adam& op, int threads) { return update_kernel(op, threads); }
+template <std::same_as<Sgd> D>
+Kernel make_kernel(const D& op, int threads) {
+  return update_kernel(op, threads);
+}
+template <std::same_as<Adam> D>
+Kernel make_kernel(const D& op, int threads) {
+  return update_kernel(op, threads);
+}
 
 inline bool is_finite_throughout(const float* values, Index elements, int threads) {
   std::atomic<bool> finite = true;
@@ -97,7 +106,8 @@ inline bool is_finite_throughout(const float* values, Index elements, int thread
   return finite;
 }
 
-inline Kernel make_kernel(const LossScale& op, int threads) {
+template <std::same_as<LossScale> D>
+Kernel make_kernel(const D& op, int threads) {
   return {.name = "flopwatch", .run = [=](const Arguments& arguments) {
             const bool finite = is_finite_throughout(arguments.get<float>("gradient"), op.count, threads);
             float& scale = *arguments.get<float>("scale");

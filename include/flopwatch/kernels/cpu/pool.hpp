@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 
 #include "flopwatch/device/kernel.hpp"
 #include "flopwatch/kernels/cpu/activation.hpp"
+#include "flopwatch/ops/adaptive_pool.hpp"
 #include "flopwatch/ops/pool.hpp"
 
 namespace flopwatch::detail::cpu {
@@ -129,7 +131,8 @@ inline void pool_image_backward(const Pool& op, Size2 out, const float* x, const
   }
 }
 
-inline Kernel make_kernel(const Pool& op, int threads) {
+template <std::same_as<Pool> D>
+Kernel make_kernel(const D& op, int threads) {
   return {.name = "flopwatch", .run = [=, out = op.output()](const Arguments& arguments) {
             const float* const x = arguments.get<float>("x");
             if (!op.backward) {
@@ -179,7 +182,8 @@ inline void adaptive_pixel(const AdaptivePool& op, Size2 from, Size2 to, Index p
   }
 }
 
-inline Kernel make_kernel(const AdaptivePool& op, int threads) {
+template <std::same_as<AdaptivePool> D>
+Kernel make_kernel(const D& op, int threads) {
   const Size2 from = op.backward ? op.output : op.input;
   const Size2 to = op.backward ? op.input : op.output;
   return {.name = "flopwatch", .run = [=](const Arguments& arguments) {

@@ -4,18 +4,22 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
 #include "flopwatch/kernels/cpu/activation.hpp"
 #include "flopwatch/kernels/cpu/stored.hpp"
+#include "flopwatch/ops/concat.hpp"
+#include "flopwatch/ops/crop.hpp"
 #include "flopwatch/ops/embedding.hpp"
-#include "flopwatch/ops/rearrange.hpp"
+#include "flopwatch/ops/transpose.hpp"
 
 namespace flopwatch::detail::cpu {
 
-inline Kernel make_kernel(const Concat& op, int threads) {
+template <std::same_as<Concat> D>
+Kernel make_kernel(const D& op, int threads) {
   const Index size = size_of(float_type(op.dtype));
   return {.name = "flopwatch", .run = [=, width = op.width()](const Arguments& arguments) {
             void* const* const parts = arguments.pointers.data() + (op.split ? 1 : 0);
@@ -33,7 +37,8 @@ inline Kernel make_kernel(const Concat& op, int threads) {
           }};
 }
 
-inline Kernel make_kernel(const Crop& op, int threads) {
+template <std::same_as<Crop> D>
+Kernel make_kernel(const D& op, int threads) {
   const Index size = size_of(float_type(op.dtype));
   const Index kept = std::min(op.in_width, op.out_width) * size;
   return {.name = "flopwatch", .run = [=](const Arguments& arguments) {
@@ -47,7 +52,8 @@ inline Kernel make_kernel(const Crop& op, int threads) {
           }};
 }
 
-inline Kernel make_kernel(const Transpose& op, int threads) {
+template <std::same_as<Transpose> D>
+Kernel make_kernel(const D& op, int threads) {
   const Index bytes = op.width * size_of(float_type(op.dtype));
   constexpr Index band = 16;  // So many rows are read from end to end together, and written as one run.
   const Index bands = divide_up(op.rows, band);
@@ -89,7 +95,8 @@ inline void embedding_backward(const Embedding& op, const Arguments& arguments, 
   });
 }
 
-inline Kernel make_kernel(const Embedding& op, int threads) {
+template <std::same_as<Embedding> D>
+Kernel make_kernel(const D& op, int threads) {
   if (op.backward)
     return {.name = "flopwatch",
             .run = [=](const Arguments& arguments) { embedding_backward(op, arguments, threads); }};

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <string_view>
 
 #include "flopwatch/kernels/cpu/channel_sums.hpp"
-#include "flopwatch/ops/rowwise.hpp"
+#include "flopwatch/ops/layer_norm.hpp"
+#include "flopwatch/ops/softmax.hpp"
 
 namespace flopwatch::detail::cpu {
 
@@ -69,7 +71,8 @@ Kernel row_kernel(int threads, Index rows, Index width, const std::array<std::st
   return {"flopwatch", run, product({part_count(threads, rows, width), 2, stride, size_of(DType::f32)})};
 }
 
-inline Kernel make_kernel(const LayerNorm& op, int threads) {
+template <std::same_as<LayerNorm> D>
+Kernel make_kernel(const D& op, int threads) {
   return row_kernel(threads, op.rows, op.channels, {"x", "", "y"},
                     [n = op.channels, epsilon = static_cast<float>(op.epsilon)](const Arguments& arguments) {
                       const float* const gamma = arguments.get<float>("gamma");
@@ -89,7 +92,8 @@ inline Kernel make_kernel(const LayerNorm& op, int threads) {
                     });
 }
 
-inline Kernel norm_parameters_kernel(const LayerNormBackward& op, int threads) {
+template <std::same_as<LayerNormBackward> D>
+Kernel norm_parameters_kernel(const D& op, int threads) {
   Kernel kernel{.name = "flopwatch"};
   const ChannelSums channel_sums(kernel, threads, op.rows, op.channels);
   kernel.run = [=](const Arguments& arguments) {
@@ -106,7 +110,8 @@ inline Kernel norm_parameters_kernel(const LayerNormBackward& op, int threads) {
   return kernel;
 }
 
-inline Kernel make_kernel(const LayerNormBackward& op, int threads) {
+template <std::same_as<LayerNormBackward> D>
+Kernel make_kernel(const D& op, int threads) {
   if (op.parameters) return norm_parameters_kernel(op, threads);
   return row_kernel(
       threads, op.rows, op.channels, {"dy", "x", "dx"}, [n = op.channels](const Arguments& arguments) {
@@ -140,7 +145,8 @@ void softmax_row(Index n, float scale, const float* x, float* y, Counts counts) 
   for (Index c = 0; c < n; ++c) y[c] *= factor;
 }
 
-inline Kernel make_kernel(const Softmax& op, int threads) {
+template <std::same_as<Softmax> D>
+Kernel make_kernel(const D& op, int threads) {
   const Index n = op.width;
   const auto scale = static_cast<float>(op.scale);
   if (op.backward) {

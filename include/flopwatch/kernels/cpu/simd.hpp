@@ -8,61 +8,9 @@
 #include <cstdint>
 
 #include "flopwatch/kernels/cpu/threads.hpp"
-#include "flopwatch/system/all.hpp"
-
-// On Windows, g++ aligns the stack to 16 bytes and may still spill AVX registers with aligned moves (its bug
-// 54412). So it gets only the loops for the program's own target.
-#if defined(__x86_64__) && defined(__GNUC__) && (defined(__clang__) || !defined(_WIN32))
-#include <xmmintrin.h>
-#define FLOPWATCH_X86 1
-#else
-#define FLOPWATCH_X86 0
-#endif
-
-// Clang cannot vectorize a loop that a sanitizer has instrumented, and would warn of each.
-#if defined(__clang__)
-#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
-#define FLOPWATCH_INSTRUMENTED
-#endif
-#endif
-
-// Promises that the next loop's iterations are independent. An output may still be the very array of an
-// input.
-#if defined(_OPENMP) && !defined(FLOPWATCH_INSTRUMENTED)
-#define FLOPWATCH_SIMD _Pragma("omp simd")
-#else
-#define FLOPWATCH_SIMD
-#endif
-
-// Unrolls the next loop up to `count` times. With a sanitizer's checks in every copy, a tile would take
-// minutes to compile.
-#ifdef FLOPWATCH_INSTRUMENTED
-#define FLOPWATCH_UNROLL_BY(count)
-#else
-#define FLOPWATCH_PRAGMA(text) _Pragma(#text)
-#define FLOPWATCH_UNROLL_BY(count) FLOPWATCH_PRAGMA(GCC unroll count)
-#endif
+#include "flopwatch/system/instruction_sets.hpp"
 
 namespace flopwatch::detail::cpu {
-
-#if FLOPWATCH_X86
-template <class Body>
-[[gnu::target("avx2,fma"), gnu::flatten]] void run_with_avx2(const Body& body) {
-  body();
-}
-#endif
-
-/// Calls `body`, which is compiled twice with all that it calls: for AVX2, and for the program's own target.
-template <class Body>
-void vectorized(const Body& body) {
-#if FLOPWATCH_X86
-  if (has_avx2_fma()) {
-    run_with_avx2(body);
-    return;
-  }
-#endif
-  body();
-}
 
 inline constexpr Index lanes = 8;
 using Lanes [[gnu::vector_size(lanes * sizeof(float))]] = float;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/device/kernel.hpp"
 #include "flopwatch/kernels/cpu/simd.hpp"
 
@@ -36,8 +37,11 @@ namespace flopwatch::detail::cpu {
 }
 #endif
 
+/// Tells the two 16-bit types apart, and throws for one that has no tuned kernels.
+inline bool is_bf16(DType dtype) { return by_kernel_type(dtype, false, false, true); }
+
 [[gnu::noinline]] inline void widen(const void* source, DType dtype, float* to, Index count) {
-  if (dtype == DType::bf16) {
+  if (is_bf16(dtype)) {
     vectorized([=, from = static_cast<const std::uint16_t*>(source)] {
       FLOPWATCH_SIMD
       for (Index i = 0; i < count; ++i) to[i] = std::bit_cast<float>(std::uint32_t{from[i]} << 16U);
@@ -53,7 +57,7 @@ namespace flopwatch::detail::cpu {
 }
 
 [[gnu::noinline]] inline void narrow(const float* from, void* target, DType dtype, Index count) {
-  if (dtype == DType::bf16) {
+  if (is_bf16(dtype)) {
     vectorized([=, to = static_cast<std::uint16_t*>(target)] {
       FLOPWATCH_SIMD
       for (Index i = 0; i < count; ++i) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/cpu/rowwise.hpp"
 #include "flopwatch/kernels/cpu/simd.hpp"
 #include "flopwatch/ops/matmul.hpp"
@@ -50,6 +51,7 @@ inline void dot_portably(Dots& dots) {
 #if FLOPWATCH_X86
 template <DType Type>
 [[gnu::target("avx2,fma,f16c"), gnu::always_inline]] inline __m256 load_eight(const std::byte* address) {
+  static_assert(Type == DType::f32 || Type == DType::f16 || Type == DType::bf16);
   if constexpr (Type == DType::f32) return _mm256_loadu_ps(reinterpret_cast<const float*>(address));
   const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(address));
   if constexpr (Type == DType::f16) return _mm256_cvtph_ps(halves);
@@ -92,8 +94,9 @@ using DotFunction = void (*)(Dots&);
 
 inline DotFunction best_dot([[maybe_unused]] DType dtype) {
 #if FLOPWATCH_X86
-  if (has_avx2_fma() && dtype == DType::f32) return dot_any_rows<DType::f32>;
-  if (has_avx2_fma()) return dtype == DType::f16 ? dot_any_rows<DType::f16> : dot_any_rows<DType::bf16>;
+  if (has_avx2_fma())
+    return by_kernel_type<DotFunction>(dtype, dot_any_rows<DType::f32>, dot_any_rows<DType::f16>,
+                                       dot_any_rows<DType::bf16>);
 #endif
   return dot_portably;
 }

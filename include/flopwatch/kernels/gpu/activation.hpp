@@ -3,7 +3,7 @@
 // Activations of a thread's vector. The choice is made once for the vector, and NaN stays NaN.
 
 #include "flopwatch/kernels/gpu/portable.hpp"
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
 
 namespace flopwatch::detail::gpu {
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/device/kernel.hpp"
 #include "flopwatch/kernels/gpu/units.hpp"
 #include "flopwatch/ops/products.hpp"
@@ -22,8 +23,7 @@ enum class Precision : std::uint8_t { f32, tf32, f16, bf16 };
 inline constexpr std::array precisions{Precision::f32, Precision::tf32, Precision::f16, Precision::bf16};
 
 constexpr Precision precision_of(DType dtype, bool tf32) {
-  if (dtype == DType::f32) return tf32 ? Precision::tf32 : Precision::f32;
-  return dtype == DType::f16 ? Precision::f16 : Precision::bf16;
+  return by_kernel_type(dtype, tf32 ? Precision::tf32 : Precision::f32, Precision::f16, Precision::bf16);
 }
 
 inline Precision precision_of(const Op& op) { return precision_of(op.dtype(), wants_tf32(op)); }
@@ -41,12 +41,10 @@ constexpr Index chunk_elements(DType dtype) { return 16 / size_of(dtype); }
 /// Calls `visitor` with a value of the element type.
 template <class Visitor>
 void with_element(DType dtype, const Visitor& visitor) {
-  if (dtype == DType::f32) {
-    visitor(float{});
-  } else if (dtype == DType::f16) {
-    visitor(Half{});
-  } else {
-    visitor(BFloat16{});
+  switch (kernel_type(dtype)) {
+    case KernelType::f32: visitor(float{}); break;
+    case KernelType::f16: visitor(Half{}); break;
+    case KernelType::bf16: visitor(BFloat16{}); break;
   }
 }
 
@@ -87,11 +85,11 @@ struct Launcher {
 
   /// The same for a kernel that exists only in f16 and bf16, so that no other is compiled.
   template <class Visitor>
-  static void with_16_bit_unit(DType dtype, const Visitor& visitor) {
-    if (dtype == DType::f16) {
-      Target::template with_unit<Half>(visitor);
-    } else {
-      Target::template with_unit<BFloat16>(visitor);
+  static void with_16_bit_unit(KernelType dtype, const Visitor& visitor) {
+    switch (dtype) {
+      case KernelType::f32: cannot_run("this kernel takes only 16-bit types");
+      case KernelType::f16: Target::template with_unit<Half>(visitor); break;
+      case KernelType::bf16: Target::template with_unit<BFloat16>(visitor); break;
     }
   }
 };

@@ -30,14 +30,14 @@ FLOPWATCH_DEVICE float sum_all(float value, bool whole_block, WarpScratch& scrat
 }
 
 struct Rows {
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index count = 0;
   Index width = 0;
   bool whole_block = false;
 
   /// A warp for each, unless they are long and too few to fill the device.
   static Rows over(DType dtype, Index count, Index width, Index processors) {
-    return {dtype, count, width, width > 512 && (width > 4096 || count < 8 * processors)};
+    return {kernel_type(dtype), count, width, width > 512 && (width > 4096 || count < 8 * processors)};
   }
 
   [[nodiscard]] Index blocks(Index warp_width) const {

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "flopwatch/core/dtype.hpp"
+#include "flopwatch/core/kernel_type.hpp"
 #include "flopwatch/kernels/gpu/portable.hpp"
 
 namespace flopwatch::detail::gpu {
@@ -124,49 +125,81 @@ FLOPWATCH_DEVICE Words<N / per_word<T>> narrow(const Floats<N>& values) {
   return words;
 }
 
+/// Whether an element takes 32 bits. The others take 16.
+FLOPWATCH_DEVICE bool is_wide(KernelType dtype) {
+  switch (dtype) {
+    case KernelType::f32: return true;
+    case KernelType::f16:
+    case KernelType::bf16: break;
+  }
+  return false;
+}
+
+/// Tells the two 16-bit types apart.
+FLOPWATCH_DEVICE bool is_f16(KernelType dtype) {
+  switch (dtype) {
+    case KernelType::f16: return true;
+    case KernelType::f32:
+    case KernelType::bf16: break;
+  }
+  return false;
+}
+
+template <class Isa, int N>
+FLOPWATCH_DEVICE auto widen_from(KernelType dtype, const Words<N>& words) {
+  return is_f16(dtype) ? widen<Isa, Half>(words) : widen<Isa, BFloat16>(words);
+}
+
+template <class Isa, int N>
+FLOPWATCH_DEVICE auto narrow_to(KernelType dtype, const Floats<N>& values) {
+  return is_f16(dtype) ? narrow<Isa, Half>(values) : narrow<Isa, BFloat16>(values);
+}
+
 /// Four elements of a type that is known only at run time. That saves a kernel for each type, where the
 /// branch costs nothing.
-FLOPWATCH_DEVICE Chunk fetch_four(const void* base, DType dtype, Index at, Extent extent, Index step = 1) {
-  if (dtype == DType::f32) return load_words<float>(base, at, extent, step);
+FLOPWATCH_DEVICE Chunk fetch_four(const void* base, KernelType dtype, Index at, Extent extent,
+                                  Index step = 1) {
+  if (is_wide(dtype)) return load_words<float>(base, at, extent, step);
   const Words<2> words = load_words<Half, 2>(base, at, extent, step);
   return {{{words[0], words[1]}}};
 }
 
 template <class Isa>
-FLOPWATCH_DEVICE Floats<4> widen_four(const Chunk& fetched, DType dtype) {
-  if (dtype == DType::f32) return widen<Isa, float>(fetched);
+FLOPWATCH_DEVICE Floats<4> widen_four(const Chunk& fetched, KernelType dtype) {
+  if (is_wide(dtype)) return widen<Isa, float>(fetched);
   const Words<2> words{{{fetched[0], fetched[1]}}};
-  return dtype == DType::f16 ? widen<Isa, Half>(words) : widen<Isa, BFloat16>(words);
+  return widen_from<Isa>(dtype, words);
 }
 
 template <class Isa>
-FLOPWATCH_DEVICE Floats<4> load_four(const void* base, DType dtype, Index at, Extent extent, Index step = 1) {
+FLOPWATCH_DEVICE Floats<4> load_four(const void* base, KernelType dtype, Index at, Extent extent,
+                                     Index step = 1) {
   return widen_four<Isa>(fetch_four(base, dtype, at, extent, step), dtype);
 }
 
 template <class Isa>
-FLOPWATCH_DEVICE void store_four(void* base, DType dtype, Index at, Extent extent, const Floats<4>& values) {
-  if (dtype == DType::f32) {
+FLOPWATCH_DEVICE void store_four(void* base, KernelType dtype, Index at, Extent extent,
+                                 const Floats<4>& values) {
+  if (is_wide(dtype)) {
     store_words<float>(base, at, extent, narrow<Isa, float>(values));
   } else {
-    store_words<Half>(base, at, extent,
-                      dtype == DType::f16 ? narrow<Isa, Half>(values) : narrow<Isa, BFloat16>(values));
+    store_words<Half>(base, at, extent, narrow_to<Isa>(dtype, values));
   }
 }
 
 /// Eight elements of a type that is known only at run time. `at` and the extent's count are even.
-FLOPWATCH_DEVICE Array<Chunk, 2> fetch_eight(const void* base, DType dtype, Index at,
+FLOPWATCH_DEVICE Array<Chunk, 2> fetch_eight(const void* base, KernelType dtype, Index at,
                                              Extent extent = {8, true}) {
-  const int halve = dtype == DType::f32 ? 0 : 1;
+  const int halve = is_wide(dtype) ? 0 : 1;
   Array<Chunk, 2> fetched{{load_words<float>(base, at >> halve, {extent.count >> halve, extent.whole})}};
-  if (dtype == DType::f32) fetched[1] = load_words<float>(base, at + 4, {extent.count - 4, extent.whole});
+  if (is_wide(dtype)) fetched[1] = load_words<float>(base, at + 4, {extent.count - 4, extent.whole});
   return fetched;
 }
 
 template <class Isa>
-FLOPWATCH_DEVICE Floats<8> widen_eight(const Array<Chunk, 2>& fetched, DType dtype) {
-  if (dtype == DType::f32) return same_bits<Floats<8>>(fetched);
-  return dtype == DType::f16 ? widen<Isa, Half>(fetched[0]) : widen<Isa, BFloat16>(fetched[0]);
+FLOPWATCH_DEVICE Floats<8> widen_eight(const Array<Chunk, 2>& fetched, KernelType dtype) {
+  if (is_wide(dtype)) return same_bits<Floats<8>>(fetched);
+  return widen_from<Isa>(dtype, fetched[0]);
 }
 
 template <int N>

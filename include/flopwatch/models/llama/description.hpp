@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "flopwatch/core/host_tensor.hpp"
-#include "flopwatch/ops/attention.hpp"
+#include "flopwatch/ops/common/kv_cache.hpp"
 
 namespace flopwatch {
 

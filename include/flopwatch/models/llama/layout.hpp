@@ -9,7 +9,7 @@
 
 #include "flopwatch/layers/program.hpp"
 #include "flopwatch/models/llama/share.hpp"
-#include "flopwatch/ops/epilogue.hpp"
+#include "flopwatch/ops/common/epilogue.hpp"
 
 namespace flopwatch::detail {
 

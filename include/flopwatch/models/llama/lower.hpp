@@ -11,9 +11,16 @@
 
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/models/llama/layout.hpp"
-#include "flopwatch/ops/decoding.hpp"
+#include "flopwatch/ops/advance.hpp"
+#include "flopwatch/ops/causal_attention.hpp"
+#include "flopwatch/ops/common/kv_cache.hpp"
+#include "flopwatch/ops/embed_tokens.hpp"
 #include "flopwatch/ops/int4_matmul.hpp"
 #include "flopwatch/ops/matmul.hpp"
+#include "flopwatch/ops/pick_token.hpp"
+#include "flopwatch/ops/rms_norm.hpp"
+#include "flopwatch/ops/rope.hpp"
+#include "flopwatch/ops/silu_gate.hpp"
 
 namespace flopwatch::detail {
 

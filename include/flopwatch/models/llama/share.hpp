@@ -9,21 +9,10 @@
 #include <string_view>
 
 #include "flopwatch/models/llama/description.hpp"
+#include "flopwatch/models/llama/split.hpp"
 #include "flopwatch/ops/int4_matmul.hpp"
 
-namespace flopwatch {
-
-enum class Split : std::uint8_t {
-  tensor,    ///< Each rank has some heads, a part of each feed-forward layer and a part of the vocabulary.
-  pipeline,  ///< Each rank has some layers.
-};
-
-namespace detail {
-
-template <>
-struct EnumNames<Split> {
-  static constexpr std::array<std::string_view, 2> names{"tensor", "pipeline"};
-};
+namespace flopwatch::detail {
 
 struct RankPart {
   Split split = Split::tensor;
@@ -118,5 +107,4 @@ inline void require_split(const Llama& model, const RankPart& part, std::optiona
   }
 }
 
-}  // namespace detail
-}  // namespace flopwatch
+}  // namespace flopwatch::detail

@@ -3,59 +3,40 @@
 // The energy of work that cannot be run again.
 
 #include <chrono>
-#include <optional>
+#include <memory>
 #include <string_view>
-#include <utility>
 
+#include "flopwatch/core/linkage.hpp"
+#include "flopwatch/core/sensor.hpp"
 #include "flopwatch/harness/options.hpp"
-#include "flopwatch/harness/statistics.hpp"
-#include "flopwatch/probes/energy/gauge.hpp"
 
 namespace flopwatch {
+
+namespace detail {
+class Recording;
+class SensorGauge;
+}  // namespace detail
 
 /// Reads a sensor on a thread of its own, for as long as it lives. Its members may be called from any thread.
 class EnergyMeter {
  public:
-  explicit EnergyMeter(Sensor sensor)
-      : sensor_(std::move(sensor)),
-        gauge_(static_cast<const detail::SensorGauge*>(detail::SensorParts(sensor_).gauge)) {
-    if (gauge_ == nullptr) detail::bad_input("an EnergyMeter needs a sensor, such as find_sensor() gives");
-    if (gauge_->spec().read) recording_.emplace(gauge_->spec(), gauge_->spec().options.lag_seconds);
-  }
+  FLOPWATCH_API explicit EnergyMeter(Sensor sensor);
 
   /// All since the meter was made, as one call that did `work`. Wait for a GPU first.
-  [[nodiscard]] Result result(std::string_view name, const Work& work = {}) const {
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-    detail::validate_work(work);
-    Result result;
-    detail::set_name(result, name);
-    result.seconds = detail::summarize({seconds});
-    detail::set_rates(result, work);
-    add_to(result);
-    return result;
-  }
+  [[nodiscard]] FLOPWATCH_API Result result(std::string_view name, const Work& work = {}) const;
 
   /// Spreads the mean power so far over a result that was timed meanwhile, such as a Meter's.
-  void add_to(Result& result) const {
-    if (!gauge_->needs_reading(result) || !recording_) return;
-    const SensorOptions& options = gauge_->spec().options;
-    const double window = detail::SensorParts(sensor_).window_seconds.value_or(options.window_seconds);
-    const detail::PowerTrace trace = recording_->trace();
-    if (trace.is_void() || trace.spans(window)) {
-      gauge_->settle(result, trace);
-    } else {
-      result.energy_reason = detail::concat(
-          "the sensor needs over ", detail::format_seconds(options.lag_seconds + window),
-          " and three readings, and the work lasted ", detail::format_seconds(recording_->now()),
-          "; run it for longer, or give the sensor to `measure`, which repeats it");
-    }
-  }
+  FLOPWATCH_API void add_to(Result& result) const;
 
  private:
   Sensor sensor_;
   const detail::SensorGauge* gauge_;
-  std::optional<detail::Recording> recording_;
+  std::shared_ptr<detail::Recording> recording_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/probes/energy/energy_meter_impl.hpp"
+#endif

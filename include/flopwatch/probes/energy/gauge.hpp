@@ -144,7 +144,7 @@ class SensorGauge final : public Gauge {
     const TimedSpan span = timed_span(result);
     const double timed = span.seconds / span.calls;
     if (seconds_each < 1.3 * timed && timed < 1.3 * seconds_each) return;
-    add_warning(result.warnings,
+    add_warning(result.warnings, WarningCode::energy_rate,
                 {"while the power was read, a call or step took ", format_seconds(seconds_each),
                  " with all around it, against ", format_seconds(timed),
                  " when timed; the watts may not be those of the timed work"});

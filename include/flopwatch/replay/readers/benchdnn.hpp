@@ -15,6 +15,7 @@
 #include "flopwatch/replay/readers/benchdnn_problem.hpp"
 #include "flopwatch/replay/readers/call_counter.hpp"
 #include "flopwatch/replay/readers/command_flags.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 
 namespace flopwatch::detail::workload {
 
@@ -104,8 +105,8 @@ class Benchdnn {
   void expand(Index amount) {
     expanded_ += amount;
     if (expanded_ > most_expanded)
-      bad_input("lists and nested files expand to more than the limit of ", most_expanded,
-                " problems and lines");
+      definitely_bad("lists and nested files expand to more than the limit of ", most_expanded,
+                     " problems and lines");
   }
 
  private:
@@ -234,12 +235,12 @@ class Benchdnn {
       key += concat(name, '=', join(values, ","), ' ');
       combinations_ *= std::ssize(values);
       if (combinations_ > most_combinations)
-        bad_input("the options' lists multiply to more than the limit of ", most_combinations,
-                  " for a problem");
+        definitely_bad("the options' lists multiply to more than the limit of ", most_combinations,
+                       " for a problem");
     }
     constexpr std::size_t longest = 65'536;
     if (key.size() > longest)
-      bad_input("the options in force are longer than the limit of ", longest, " bytes");
+      definitely_bad("the options in force are longer than the limit of ", longest, " bytes");
     key_ = std::move(key);
   }
 

@@ -9,6 +9,9 @@
 #include <string>
 #include <string_view>
 
+#include "flopwatch/ops/common/window.hpp"
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
 #include "flopwatch/replay/readers/call_counter.hpp"
 #include "flopwatch/replay/readers/dnnl_matmul.hpp"
 

@@ -9,8 +9,10 @@
 #include <string_view>
 #include <utility>
 
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/replay/readers/call.hpp"
 #include "flopwatch/replay/readers/command_flags.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 
 namespace flopwatch::detail::workload {
 
@@ -126,7 +128,8 @@ inline void leave_out_unknown_flags(const CommandFlags& flags, Changes& changes)
   for (const std::string_view name : flags.unknown()) {
     for (const std::string_view known : words_of(blas_flag_names.work)) {
       if (lower_case(known) == lower_case(name))
-        bad_input(in_quotes(name), " must be written ", known, "; keep the letter case of the whole line");
+        definitely_bad(in_quotes(name), " must be written ", known,
+                       "; keep the letter case of the whole line");
     }
     if (!flags.has("sizem") || !flags.has("sizen") || !flags.has("sizek"))
       bad_input("the flag ", in_quotes(name),

@@ -11,6 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/ops/products.hpp"
 #include "flopwatch/replay/readers/words.hpp"
 

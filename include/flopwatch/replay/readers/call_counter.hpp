@@ -16,6 +16,7 @@
 
 #include "flopwatch/core/finite.hpp"
 #include "flopwatch/replay/readers/call.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 
 namespace flopwatch::detail::workload {
 
@@ -132,7 +133,7 @@ class CallCounter {
       return found->second;
     }
     if (all_.size() == most_distinct_ops)
-      bad_input("there are more distinct ops than the limit of ", most_distinct_ops, "; split the log");
+      definitely_bad("there are more distinct ops than the limit of ", most_distinct_ops, "; split the log");
     all_.push_back({call});
     all_.back().call.count = 0;
     return places_[std::move(key)] = all_.size() - 1;

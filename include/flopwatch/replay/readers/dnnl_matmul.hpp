@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/replay/readers/dnnl_primitive.hpp"
 
 namespace flopwatch::detail::workload {

@@ -9,6 +9,10 @@
 #include <string_view>
 #include <utility>
 
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/conv/notation.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/replay/readers/dnnl_post_ops.hpp"
 
 namespace flopwatch::detail::workload {

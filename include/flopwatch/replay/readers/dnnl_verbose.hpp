@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "flopwatch/ops/conv/pass.hpp"
 #include "flopwatch/replay/readers/call_counter.hpp"
 #include "flopwatch/replay/readers/dnnl_matmul.hpp"
 

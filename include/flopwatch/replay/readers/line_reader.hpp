@@ -13,6 +13,7 @@
 
 #include "flopwatch/core/shape.hpp"
 #include "flopwatch/io/utf8_reader.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 #include "flopwatch/replay/readers/words.hpp"
 
 namespace flopwatch::detail::workload {
@@ -20,7 +21,7 @@ namespace flopwatch::detail::workload {
 inline constexpr std::size_t longest_line = 1'000'000;
 
 inline void require_short_line(std::size_t bytes) {
-  if (bytes > longest_line) bad_input("the line is longer than the limit of ", longest_line, " bytes");
+  if (bytes > longest_line) definitely_bad("the line is longer than the limit of ", longest_line, " bytes");
 }
 
 struct Line {

@@ -13,8 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/ops/catalog.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "flopwatch/replay/readers/continuation.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 #include "flopwatch/replay/readers/log_line.hpp"
 
 namespace flopwatch::detail::workload {
@@ -24,7 +25,7 @@ inline constexpr Index most_nested_files = 10'000;
 
 /// Such a line is read strictly, so prose that starts with "add" or "pool" must not pass.
 inline bool looks_like_op(std::string_view line) {
-  static const std::string kinds = join(op_kinds(), " ");
+  static const std::string kinds = kinds_of(parsers_of<BuiltInOps>(), " ");
   const std::string_view kind = take_until(line, blanks);
   if (!is_one_of(kind, kinds)) return false;
   return is_one_of(kind, "matmul conv int4-matmul") || contains(first_word(line), "=") || line.empty();
@@ -112,16 +113,17 @@ class ListLines {
   }
 
   void include(std::string_view name, Index repeats) {
-    if (name.empty() || contains(name, {"\0", 1})) bad_input("--batch needs the name of a file");
-    if (open_.size() > deepest_nesting) bad_input("--batch nests deeper than the limit of ", deepest_nesting);
+    if (name.empty() || contains(name, {"\0", 1})) throw MissingBatchFile();
+    if (open_.size() > deepest_nesting)
+      definitely_bad("--batch nests deeper than the limit of ", deepest_nesting);
     if (++files_ > most_nested_files)
-      bad_input("--batch reads more files than the limit of ", most_nested_files);
+      definitely_bad("--batch reads more files than the limit of ", most_nested_files);
     const std::filesystem::path path = locate(name);
     std::ifstream file = open_regular_file(path);
     std::error_code ignored;
     const std::filesystem::path identity = std::filesystem::weakly_canonical(path, ignored);
     if (std::ranges::find(open_, identity) != open_.end())
-      bad_input("--batch makes a cycle: ", quoted_path(path), " includes itself");
+      definitely_bad("--batch makes a cycle: ", quoted_path(path), " includes itself");
     open_.push_back(identity);
     folders_.push_back(path.parent_path());
     LineReader lines(file, stop_);

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "flopwatch/replay/readers/blas_profile.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 #include "flopwatch/replay/readers/dnnl_verbose.hpp"
 #include "flopwatch/replay/readers/miopen_driver.hpp"
 
@@ -66,7 +67,8 @@ inline void require_no_altered_call(std::string_view line) {
     const bool is_verbose = name.ends_with("_verbose");
     if (is_verbose && !contains(after, "exec")) continue;
     if (log_line(concat(line.substr(0, at), name, after)) && written != name)
-      bad_input(in_quotes(written), " must be written ", name, "; keep the letter case of the whole line");
+      definitely_bad(in_quotes(written), " must be written ", name,
+                     "; keep the letter case of the whole line");
     if (is_verbose && written == name && contains(after, "src"))
       bad_input(
           "oneDNN writes bare commas between its fields, and this line has other separators or quotes; "

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/ops/matmul.hpp"
+#include "flopwatch/replay/readers/definite_error.hpp"
 #include "flopwatch/replay/readers/log_line.hpp"
 #include "flopwatch/replay/readers/nested_calls.hpp"
 
@@ -128,7 +130,8 @@ class LogLines {
     if (line.empty() || !last_command_) return;
     const LastCommand last = *std::exchange(last_command_, std::nullopt);
     if (could_go_on(line, last.names, last.is_whole))
-      bad_input("this seems to go on with the command before it; join them, or end that with a backslash");
+      definitely_bad(
+          "this seems to go on with the command before it; join them, or end that with a backslash");
   }
 
  private:

@@ -7,6 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "flopwatch/ops/common/window.hpp"
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
 #include "flopwatch/replay/readers/call.hpp"
 #include "flopwatch/replay/readers/command_flags.hpp"
 

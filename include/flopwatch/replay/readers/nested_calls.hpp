@@ -9,6 +9,10 @@
 #include <deque>
 #include <limits>
 
+#include "flopwatch/ops/common/window.hpp"
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/replay/readers/call.hpp"
 
 namespace flopwatch::detail::workload {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "flopwatch/ops/catalog.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "flopwatch/replay/readers/call.hpp"
 
 namespace flopwatch::detail::workload {

@@ -14,7 +14,7 @@
 
 #include "flopwatch/io/csv.hpp"
 #include "flopwatch/io/csv_numbers.hpp"
-#include "flopwatch/ops/window.hpp"
+#include "flopwatch/ops/common/window.hpp"
 #include "flopwatch/replay/readers/shape_columns.hpp"
 
 namespace flopwatch::detail::workload {

@@ -10,6 +10,9 @@
 #include <vector>
 
 #include "flopwatch/core/dtype_names.hpp"
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/conv/pass.hpp"
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/replay/readers/call.hpp"
 #include "flopwatch/replay/readers/shape_cells.hpp"
 

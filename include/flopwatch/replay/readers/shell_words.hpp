@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/replay/readers/definite_error.hpp"
 #include "flopwatch/replay/readers/words.hpp"
 
 namespace flopwatch::detail::workload {
@@ -38,9 +39,10 @@ constexpr std::string_view expansion_in(std::string_view word) {
 
 inline void require_literal(std::string_view word) {
   if (const std::string_view expansion = expansion_in(word); !expansion.empty())
-    bad_input(in_quotes(expansion),
-              " is a shell variable or substitution, which replay does not expand; write its value in its "
-              "place, or replay what `bash -x` prints for the script");
+    definitely_bad(
+        in_quotes(expansion),
+        " is a shell variable or substitution, which replay does not expand; write its value in its "
+        "place, or replay what `bash -x` prints for the script");
 }
 
 /// The first command of a text. It ends at a comment, or at an unquoted `;`, `|`, `&` or `)`.

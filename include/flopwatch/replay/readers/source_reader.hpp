@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/replay/readers/definite_error.hpp"
 #include "flopwatch/replay/readers/list_lines.hpp"
 #include "flopwatch/replay/readers/log_lines.hpp"
 #include "flopwatch/replay/readers/script_lines.hpp"
@@ -90,17 +91,14 @@ class SourceReader {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::bad_input) throw;
       const std::string message = concat(where(), ": ", error.what());
-      if (ended || counter_.all().empty() || !could_be_cut(error.what())) bad_input(message);
+      if (ended || counter_.all().empty() || !could_be_cut(error)) bad_input(message);
       cut_ = message;
     }
   }
 
-  /// No cut causes these, and what was counted on the way to them is not the file's work.
-  [[nodiscard]] bool could_be_cut(std::string_view cause) const {
-    for (const char* const words : {"the limit of", "shell variable", "letter case of", "seems to go on"}) {
-      if (contains(cause, words)) return false;
-    }
-    return is_log_ || !contains(cause, "--batch");
+  [[nodiscard]] bool could_be_cut(const Error& error) const {
+    return dynamic_cast<const DefiniteError*>(&error) == nullptr &&
+           (is_log_ || dynamic_cast<const MissingBatchFile*>(&error) == nullptr);
   }
 
   void read_line(const Line& line) {

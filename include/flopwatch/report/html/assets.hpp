@@ -339,7 +339,7 @@ function marksOf(result) {
           result.upper_bound && result.fits === undefined && 'may not fit',
           result.fallback && 'fallback kernel', result.backend === 'reference' && 'reference backend',
           result.emulated && 'emulated', result.seconds.stopped === 'interrupted' && 'interrupted',
-          result.warnings.some(text => text.startsWith('threads waited ')) && 'busy machine'].filter(Boolean);
+          result.warning_codes?.includes('busy-machine') && 'busy machine'].filter(Boolean);
 }
 
 const markMeanings = new Map([
@@ -867,7 +867,7 @@ function labelCharts(results) {
 
 function pairedCharts(results) {
   const paired = results.filter(result => result.timed && positive(result.versus?.speedup.median) &&
-                                          !result.versus.baseline?.endsWith(data.timed_apart));
+                                          result.versus.paired);
   if (paired.length === 0) return [];
   const chart = barsByWorkload(paired, ({versus: {speedup, verdict}}) => (
       {value: speedup.median, ...(hasInterval(speedup) && {low: speedup.low, high: speedup.high}), detail: verdict}),

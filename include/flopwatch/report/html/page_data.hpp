@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/io/result_fields.hpp"
 #include "flopwatch/io/result_file.hpp"
 #include "flopwatch/probes/known_devices.hpp"
 #include "flopwatch/report/html/script_json.hpp"
@@ -110,7 +111,7 @@ inline std::string page_data(std::span<const ResultFile> files, const std::strin
   ScriptObject page;
   page("title", title);
   page("drift_allowance", drift_allowance);
-  page("timed_apart", timed_apart);
+
   page.add("files", script_list(sources));
   page.add("results", script_list(results));
   page.add("published", published ? published_data(files) : "[]");

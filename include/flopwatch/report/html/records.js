@@ -32,7 +32,7 @@ function marksOf(result) {
           result.upper_bound && result.fits === undefined && 'may not fit',
           result.fallback && 'fallback kernel', result.backend === 'reference' && 'reference backend',
           result.emulated && 'emulated', result.seconds.stopped === 'interrupted' && 'interrupted',
-          result.warnings.some(text => text.startsWith('threads waited ')) && 'busy machine'].filter(Boolean);
+          result.warning_codes?.includes('busy-machine') && 'busy machine'].filter(Boolean);
 }
 
 const markMeanings = new Map([

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "flopwatch/core/finite.hpp"
+#include "flopwatch/io/json_writer.hpp"
+#include "flopwatch/io/result_fields.hpp"
 #include "flopwatch/io/result_json.hpp"
 
 namespace flopwatch::detail {

@@ -77,7 +77,7 @@ function labelCharts(results) {
 
 function pairedCharts(results) {
   const paired = results.filter(result => result.timed && positive(result.versus?.speedup.median) &&
-                                          !result.versus.baseline?.endsWith(data.timed_apart));
+                                          result.versus.paired);
   if (paired.length === 0) return [];
   const chart = barsByWorkload(paired, ({versus: {speedup, verdict}}) => (
       {value: speedup.median, ...(hasInterval(speedup) && {low: speedup.low, high: speedup.high}), detail: verdict}),

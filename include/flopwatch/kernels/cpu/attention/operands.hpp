@@ -7,7 +7,7 @@
 
 #include "flopwatch/kernels/cpu/simd.hpp"
 #include "flopwatch/kernels/cpu/stored.hpp"
-#include "flopwatch/ops/attention.hpp"
+#include "flopwatch/ops/common/kv_cache.hpp"
 
 namespace flopwatch::detail::cpu {
 

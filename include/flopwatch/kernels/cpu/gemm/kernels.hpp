@@ -2,6 +2,7 @@
 
 // Our own matmul and convolution, as candidates beside the vendor's.
 
+#include <concepts>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -101,7 +102,8 @@ inline Kernel gemm_kernel(const Tiler& tiler, const Matmul& op, int threads) {
                              op.epilogue, threads);
 }
 
-inline Kernel gemm_kernel(const Tiler& tiler, const Conv& op, int threads) {
+template <std::same_as<Conv> D>
+Kernel gemm_kernel(const Tiler& tiler, const D& op, int threads) {
   if (op.pass != ConvPass::backward_weights)
     return gather_kernel(tiler, Op(op), gather_problems(op), op.epilogue, threads);
   const Index m = op.out_channels / op.groups;

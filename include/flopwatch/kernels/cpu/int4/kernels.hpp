@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <vector>
@@ -34,7 +35,8 @@ inline void dequantize(const Int4Panel& panel, Index group, Index terms, float* 
 }
 
 /// Dequantizes a group at a time, for the f32 tile.
-inline Kernel dequantizing_kernel(const Tiler& tiler, const Int4Matmul& op, int threads) {
+template <std::same_as<Int4Matmul> D>
+Kernel dequantizing_kernel(const Tiler& tiler, const D& op, int threads) {
   const Index bands = divide_up(op.m, 96);
   const Index rows_in_band = divide_up(op.m, bands);
   const Index strips = divide_up(op.n, tiler.columns);
@@ -71,7 +73,8 @@ inline Kernel dequantizing_kernel(const Tiler& tiler, const Int4Matmul& op, int 
           .arithmetic = DType::f32};
 }
 
-inline Kernels make_kernels(const Int4Matmul& op, int threads) {
+template <std::same_as<Int4Matmul> D>
+Kernels make_kernels(const D& op, int threads) {
   if (!op.int8) return {dequantizing_kernel(best_tiler(), op, threads)};
   std::vector<Int4Tiler> tilers = usable_int4_tilers();
   if (tilers.size() > 1) tilers.pop_back();  // The portable one cannot win, and would take long to lose.

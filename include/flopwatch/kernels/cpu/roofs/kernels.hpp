@@ -46,21 +46,46 @@ inline Kernels stream_kernels(const Stream& op, int threads, const std::shared_p
   return kernels;
 }
 
-inline void add_roof_probes(KernelRegistry& registry, int threads) {
-  if (stream_loops().read == nullptr) return;
-  // The kernels share one team, which ends with the last of them.
-  const auto team = [threads, last = std::make_shared<std::weak_ptr<Team>>()] {
-    std::shared_ptr<Team> living = last->lock();
-    if (!living) *last = living = std::make_shared<Team>(threads);
+/// The provider of `Host`, and the base of the other CPU backends' providers.
+class CpuRoofProvider {
+ public:
+  explicit CpuRoofProvider(int threads) : threads_(threads) {}
+
+  [[nodiscard]] static bool accepts(const PeakFlops& peak, const Op& /*op*/) {
+    if (stream_loops().read == nullptr) return false;
+    if (peak.dtype == DType::u8) return !int8_peak_loops().empty();
+    return peak.math == Math::ieee && (peak.dtype == DType::f32 || peak.dtype == DType::f64);
+  }
+  [[nodiscard]] Kernels kernels(const PeakFlops& peak, const Op& /*op*/) const {
+    return peak_kernels(peak, threads_, team());
+  }
+
+  [[nodiscard]] static bool accepts(const Stream& /*stream*/, const Op& /*op*/) {
+    return stream_loops().read != nullptr;
+  }
+  [[nodiscard]] Kernels kernels(const Stream& stream, const Op& /*op*/) const {
+    return stream_kernels(stream, threads_, team());
+  }
+
+  template <OpDescription D>
+  [[nodiscard]] static bool accepts(const D& /*description*/, const Op& /*op*/) {
+    return false;
+  }
+  template <OpDescription D>
+  [[nodiscard]] static Kernels kernels(const D& /*description*/, const Op& /*op*/) {
+    return {};
+  }
+
+ private:
+  /// The kernels share one team, which ends with the last of them.
+  [[nodiscard]] std::shared_ptr<Team> team() const {
+    std::shared_ptr<Team> living = team_.lock();
+    if (!living) team_ = living = std::make_shared<Team>(threads_);
     return living;
-  };
-  registry.add<PeakFlops>([=](const PeakFlops& op) { return peak_kernels(op, threads, team()); },
-                          [](const PeakFlops& op) {
-                            if (op.dtype == DType::u8) return !int8_peak_loops().empty();
-                            return op.math == Math::ieee &&
-                                   (op.dtype == DType::f32 || op.dtype == DType::f64);
-                          });
-  registry.add<Stream>([=](const Stream& op) { return stream_kernels(op, threads, team()); });
-}
+  }
+
+  int threads_;
+  mutable std::weak_ptr<Team> team_;
+};
 
 }  // namespace flopwatch::detail

@@ -3,15 +3,18 @@
 // Winograd's convolution as a candidate. It does a quarter of the multiplications for a filter of 3 x 3, and
 // 36% of them for one of 5 x 5, if the tiles fill the image.
 
+#include <concepts>
 #include <memory>
 
 #include "flopwatch/kernels/cpu/gemm/kernels.hpp"
 #include "flopwatch/kernels/cpu/winograd/convolution.hpp"
 #include "flopwatch/kernels/cpu/winograd/weight_gradient.hpp"
+#include "flopwatch/ops/conv/winograd.hpp"
 
 namespace flopwatch::detail::cpu::winograd {
 
-inline Kernel convolution_kernel(const Tiler& tiler, const Conv& op, int threads) {
+template <std::same_as<Conv> D>
+Kernel convolution_kernel(const Tiler& tiler, const D& op, int threads) {
   const auto convolution = std::make_shared<const Convolution>(tiler, op, threads);
   return {.run =
               [=](const Arguments& arguments) {
@@ -24,7 +27,8 @@ inline Kernel convolution_kernel(const Tiler& tiler, const Conv& op, int threads
                              }}};
 }
 
-inline Kernel weight_gradient_kernel(const Tiler& tiler, const Conv& op, int threads) {
+template <std::same_as<Conv> D>
+Kernel weight_gradient_kernel(const Tiler& tiler, const D& op, int threads) {
   const auto gradient = std::make_shared<const WeightGradient>(tiler, op, threads);
   return {.run =
               [=](const Arguments& arguments) {
@@ -35,7 +39,8 @@ inline Kernel weight_gradient_kernel(const Tiler& tiler, const Conv& op, int thr
 }
 
 /// For an op that `suits_winograd`.
-inline Kernel make_kernel(const Tiler& tiler, const Conv& op, int threads) {
+template <std::same_as<Conv> D>
+Kernel make_kernel(const Tiler& tiler, const D& op, int threads) {
   Kernel kernel = op.pass == ConvPass::backward_weights ? weight_gradient_kernel(tiler, op, threads)
                                                         : convolution_kernel(tiler, op, threads);
   kernel.name = concat("flopwatch winograd:", tiler.name);

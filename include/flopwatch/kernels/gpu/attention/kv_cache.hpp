@@ -24,8 +24,8 @@ struct AttentionProblem {
   const void* values = nullptr;
   Position position{};
   void* y = nullptr;
-  DType dtype = DType::f32;
-  DType cache_dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
+  KernelType cache_dtype = KernelType::f32;
   int tokens = 0;
   int queries = 0;
   int capacity = 0;

@@ -16,7 +16,8 @@
 #include "flopwatch/kernels/gpu/attention/tensor_core.hpp"
 #include "flopwatch/kernels/gpu/attention/tiled.hpp"
 #include "flopwatch/kernels/gpu/launcher.hpp"
-#include "flopwatch/ops/attention.hpp"
+#include "flopwatch/ops/causal_attention.hpp"
+#include "flopwatch/ops/common/kv_cache.hpp"
 
 namespace flopwatch::detail::gpu {
 
@@ -27,8 +28,8 @@ inline AttentionProblem attention_problem(const Op& op, const Arguments& given) 
           .values = given.get<void>("values"),
           .position = {given.get<std::int32_t>("position"), countable(shape.capacity - shape.tokens)},
           .y = given.get<void>("y"),
-          .dtype = op.dtype(),
-          .cache_dtype = op.operands()[1].dtype,
+          .dtype = kernel_type(op.dtype()),
+          .cache_dtype = kernel_type(op.operands()[1].dtype),
           .tokens = countable(shape.tokens),
           .queries = countable(shape.tokens * shape.share()),
           .capacity = countable(shape.capacity),

@@ -85,13 +85,13 @@ struct TiledAttention {
     float total = 0;  ///< Of this thread's quarter of the keys.
   };
 
-  FLOPWATCH_DEVICE static Chunk fetch(const void* base, DType dtype, Index at, bool exists) {
+  FLOPWATCH_DEVICE static Chunk fetch(const void* base, KernelType dtype, Index at, bool exists) {
     if (!exists) return {};
     return per_word<T> == 1 ? fetch_four(base, dtype, at, {4, true}) : load_words<T>(base, at, {8, true});
   }
 
   template <class Isa>
-  FLOPWATCH_DEVICE static Chunk as_element(const Chunk& fetched, DType dtype) {
+  FLOPWATCH_DEVICE static Chunk as_element(const Chunk& fetched, KernelType dtype) {
     return per_word<T> == 1 ? same_bits<Chunk>(widen_four<Isa>(fetched, dtype)) : fetched;
   }
 

@@ -282,7 +282,7 @@ struct NormalizeBackward {
 struct Fold {
   using Shared = NoShared;
 
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index width = 0;
   float epsilon = 0;
   const void* w = nullptr;

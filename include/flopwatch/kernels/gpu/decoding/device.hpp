@@ -42,8 +42,8 @@ struct RotateHeads {
   Divisor kv_heads{};
   Divisor tokens{};
   int capacity = 0;
-  DType dtype = DType::f32;
-  DType cache_dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
+  KernelType cache_dtype = KernelType::f32;
   const void* qkv = nullptr;
   const float* rotations = nullptr;
   Position position{};
@@ -75,7 +75,7 @@ struct RotateHeads {
       void* target = q;
       if (head.remainder == share) target = keys;
       if (head.remainder > share) target = values;
-      const DType stored = cached ? DType{cache_dtype} : DType{dtype};
+      const KernelType stored = cached ? KernelType{cache_dtype} : KernelType{dtype};
       store_four<Isa>(target, stored, (2 * half * target_row) + column, extent, low);
       store_four<Isa>(target, stored, (2 * half * target_row) + half + column, extent, high);
     });
@@ -97,7 +97,7 @@ struct GateBySilu {
   using Shared = NoShared;
 
   QuadGrid grid{};
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   const void* x = nullptr;
   void* y = nullptr;
 
@@ -125,8 +125,8 @@ struct LookUpTokens {
   int vocabulary = 0;
   int first = 0;
   bool is_part = false;
-  DType dtype = DType::f32;
-  DType table_dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
+  KernelType table_dtype = KernelType::f32;
   const std::int32_t* ids = nullptr;
   Position position{};
   const void* table = nullptr;
@@ -166,7 +166,8 @@ struct Sweep {
   }
 
   template <class Isa>
-  [[nodiscard]] FLOPWATCH_DEVICE Array<Chunk, 4> fetch(const void* base, DType dtype, Index row_at) const {
+  [[nodiscard]] FLOPWATCH_DEVICE Array<Chunk, 4> fetch(const void* base, KernelType dtype,
+                                                       Index row_at) const {
     Array<Chunk, 4> fetched{};
     for_each<Isa>([&](int i, int column, Extent extent) {
       fetched[i] = fetch_four(base, dtype, row_at + column, extent);
@@ -179,7 +180,7 @@ struct Sweep {
 struct NormalizeByRms {
   using Shared = WarpScratch;
 
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   int width = 0;
   Index last_of = 1;
   float epsilon = 0;
@@ -212,7 +213,7 @@ struct NormalizeByRms {
         1 / sqrtf((sum_all<Isa>(squares, true, shared) / static_cast<float>(width)) + epsilon);
     FLOPWATCH_NO_UNROLL
     for (Sweep sweep{0, width, width % 4 == 0}; sweep.first < width; sweep.first += Sweep::columns) {
-      const Array<Chunk, 4> gains = sweep.fetch<Isa>(gamma, DType::f32, 0);
+      const Array<Chunk, 4> gains = sweep.fetch<Isa>(gamma, KernelType::f32, 0);
       const Array<Chunk, 4> fetched = sweep.fetch<Isa>(x, dtype, source);
       sweep.for_each<Isa>([&](int i, int column, Extent extent) {
         Floats<4> values = widen_four<Isa>(fetched[i], dtype);
@@ -250,7 +251,7 @@ struct FindLargest {
     FLOPWATCH_NO_UNROLL
     for (Sweep sweep{begin, begin + lesser(slice_width, width - begin), width % 4 == 0};
          sweep.first < sweep.end; sweep.first += Sweep::columns) {
-      const Array<Chunk, 4> fetched = sweep.fetch<Isa>(values, DType::f32, row_at);
+      const Array<Chunk, 4> fetched = sweep.fetch<Isa>(values, KernelType::f32, row_at);
       sweep.for_each<Isa>([&](int i, int column, Extent extent) {
         FLOPWATCH_UNROLL
         for (int j = 0; j < 4; ++j) {

@@ -10,7 +10,7 @@ namespace flopwatch::detail::gpu {
 /// Where sums go, and what is done to them on the way. A step whose pointer is null is left out.
 struct Output {
   void* data = nullptr;
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   bool accumulate = false;
   const float* bias = nullptr;
   const void* residual = nullptr;
@@ -21,7 +21,7 @@ struct Output {
   /// Starts to bring the line that `finish` will read there into L2.
   template <class Isa>
   FLOPWATCH_DEVICE void prefetch(Index at) const {
-    const Index offset = at * (dtype == DType::f32 ? 4 : 2);
+    const Index offset = at * (is_wide(dtype) ? 4 : 2);
     if (residual != nullptr) Isa::prefetch(static_cast<const char*>(residual) + offset);
     if (saved != nullptr) Isa::prefetch(static_cast<const char*>(saved) + offset);
   }
@@ -79,7 +79,7 @@ struct Finish {
   using Shared = NoShared;
 
   const void* source = nullptr;
-  DType source_dtype = DType::f32;
+  KernelType source_dtype = KernelType::f32;
   Index source_pitch = 0;
   Index part_stride = 0;
   int parts = 1;
@@ -117,14 +117,14 @@ struct Repack {
   using Shared = NoShared;
 
   const void* source = nullptr;
-  DType source_dtype = DType::f32;
+  KernelType source_dtype = KernelType::f32;
   Index first = 0;
   Array<Index, 5> strides{};
   Array<Divisor, 4> extents{};  ///< Of all axes but the first. The last counts fours, padding included.
   Index width = 0;
   bool aligned = false;
   void* target = nullptr;
-  DType target_dtype = DType::f32;
+  KernelType target_dtype = KernelType::f32;
   int quads = 0;
 
   template <class Isa>

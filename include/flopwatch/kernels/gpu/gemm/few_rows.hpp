@@ -15,7 +15,7 @@ using PanelSums = Array<Array<Floats<panel_columns>, Height>, block_threads / 32
 
 struct PanelProblem {
   const void* a = nullptr;
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index a_pitch = 0;
   Index c_pitch = 0;
   int m = 0;
@@ -24,7 +24,7 @@ struct PanelProblem {
   Divisor row_tiles{};  ///< They count first, so that the blocks of one panel meet in L2.
   const void* residual = nullptr;
   void* c = nullptr;
-  DType c_dtype = DType::f32;
+  KernelType c_dtype = KernelType::f32;
 
   [[nodiscard]] FLOPWATCH_DEVICE Cell corner(int block, int height) const {
     const Divisor::Division tile = row_tiles.divide(block);
@@ -59,13 +59,13 @@ struct FloatWeights {
   static constexpr int octets = 1;
 
   const void* data = nullptr;
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index pitch = 0;
   int columns = 0;
 
   struct Piece {
     Array<Array<Chunk, 2>, 4> fetched;
-    DType dtype;
+    KernelType dtype;
 
     template <class Isa>
     [[nodiscard]] FLOPWATCH_DEVICE Floats<8> values(int column) const {

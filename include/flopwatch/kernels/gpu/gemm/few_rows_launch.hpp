@@ -4,6 +4,7 @@
 
 #include "flopwatch/kernels/gpu/gemm/few_rows.hpp"
 #include "flopwatch/kernels/gpu/gemm/staging.hpp"
+#include "flopwatch/ops/matmul.hpp"
 
 namespace flopwatch::detail::gpu {
 
@@ -32,20 +33,21 @@ inline bool has_few_rows(const Matmul& matmul, const Op& op) {
 
 template <class Target>
 Kernel few_rows_kernel(const Launcher<Target>& launch, const Matmul& matmul, const Op& op) {
-  const PanelProblem sizes{.dtype = op.dtype(),
+  const PanelProblem sizes{.dtype = kernel_type(op.dtype()),
                            .a_pitch = pitch_of(op.operands()[0]),
                            .c_pitch = pitch_of(op.operands().back()),
                            .m = countable(matmul.m),
                            .n = countable(matmul.n),
                            .k = countable(matmul.k),
-                           .c_dtype = op.operands().back().dtype};
+                           .c_dtype = kernel_type(op.operands().back().dtype)};
   const auto run = [=](const Arguments& given) {
     PanelProblem problem = sizes;
     problem.a = given.pointers[0];
     problem.residual = given.get<void>("residual");
     problem.c = given.get<void>("c");
     const Operand& b = op.operands()[1];
-    launch_few_rows(launch, problem, FloatWeights{given.pointers[1], b.dtype, pitch_of(b), problem.n});
+    launch_few_rows(launch, problem,
+                    FloatWeights{given.pointers[1], kernel_type(b.dtype), pitch_of(b), problem.n});
   };
   return {.name = "flopwatch fma, few rows", .run = run, .arithmetic = DType::f32};
 }

@@ -9,6 +9,7 @@
 #include "flopwatch/kernels/gpu/gemm/depthwise.hpp"
 #include "flopwatch/kernels/gpu/gemm/few_rows_launch.hpp"
 #include "flopwatch/kernels/gpu/gemm/plan.hpp"
+#include "flopwatch/ops/matmul.hpp"
 
 namespace flopwatch::detail::gpu {
 

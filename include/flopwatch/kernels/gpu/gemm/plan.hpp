@@ -9,6 +9,7 @@
 #include "flopwatch/kernels/gpu/gemm/conv_phases.hpp"
 #include "flopwatch/kernels/gpu/gemm/staging.hpp"
 #include "flopwatch/kernels/gpu/gemm/tiled.hpp"
+#include "flopwatch/ops/matmul.hpp"
 
 namespace flopwatch::detail::gpu {
 

@@ -43,13 +43,13 @@ class Staging {
     const Index padded = round_up(extents[4], chunk_elements(to_));
     const Index elements = product({extents[0], extents[1], extents[2], extents[3], padded});
     const Repack repack{
-        .source_dtype = from_,
+        .source_dtype = kernel_type(from_),
         .first = first,
         .strides = {{strides[0], strides[1], strides[2], strides[3], strides[4]}},
         .extents = {{Divisor(extents[1]), Divisor(extents[2]), Divisor(extents[3]), Divisor(padded / 4)}},
         .width = extents[4],
         .aligned = strides[4] == 1 && (first | strides[0] | strides[1] | strides[2] | strides[3]) % 4 == 0,
-        .target_dtype = to_,
+        .target_dtype = kernel_type(to_),
         .quads = countable(elements / 4)};
     copies_.emplace_back(repack, bytes_);
     return std::exchange(bytes_, bytes_ + (elements * size_of(to_)));
@@ -104,7 +104,7 @@ inline Output output_of(const Op& op, const Arguments& arguments) {
   const Operand& operand = op.operands().back();
   const Epilogue& epilogue = *epilogue_of(op);
   return {.data = arguments.pointers[op.operands().size() - 1],
-          .dtype = operand.dtype,
+          .dtype = kernel_type(operand.dtype),
           .accumulate = operand.access == Access::update,
           .bias = arguments.get<float>("bias"),
           .residual = arguments.get<void>("residual"),
@@ -127,11 +127,11 @@ struct Parts {
 
 /// `width` is that of the bias.
 template <class Target>
-void launch_elementwise(const Launcher<Target>& launch, const void* x, const Output& output, Index count,
-                        Index width = 0) {
-  const Index chunks = divide_up(count, chunk_elements(output.dtype));
-  const Divisor row_chunks(width / chunk_elements(output.dtype));
-  with_element(output.dtype, [&](auto element) {
+void launch_elementwise(const Launcher<Target>& launch, const void* x, DType dtype, const Output& output,
+                        Index count, Index width = 0) {
+  const Index chunks = divide_up(count, chunk_elements(dtype));
+  const Divisor row_chunks(width / chunk_elements(dtype));
+  with_element(dtype, [&](auto element) {
     launch(divide_up(chunks, block_threads), Elementwise<decltype(element)>{x, output, count, row_chunks});
   });
 }
@@ -144,10 +144,10 @@ void launch_finish(const Launcher<Target>& launch, Parts parts, const Output& ou
   Index width = operand.shape.back();
   Index pitch = pitch_of(operand);
   const bool dense = pitch == width && parts.pitch == width;
-  if (dense && parts.count == 1 && parts.dtype == output.dtype && !output.accumulate &&
-      (output.bias == nullptr || width % chunk_elements(output.dtype) == 0)) {
-    if (output.bias != nullptr) countable(rows * width / chunk_elements(output.dtype));
-    launch_elementwise(launch, parts.data, output, rows * width, width);
+  if (dense && parts.count == 1 && parts.dtype == operand.dtype && !output.accumulate &&
+      (output.bias == nullptr || width % chunk_elements(operand.dtype) == 0)) {
+    if (output.bias != nullptr) countable(rows * width / chunk_elements(operand.dtype));
+    launch_elementwise(launch, parts.data, parts.dtype, output, rows * width, width);
     return;
   }
   if (dense && output.bias == nullptr) {
@@ -157,8 +157,8 @@ void launch_finish(const Launcher<Target>& launch, Parts parts, const Output& ou
   const int ways = parts.count >= 16 ? 8 : 1;
   const Index quads = rows * divide_up(width, 4);
   launch(divide_up(quads, block_threads / ways),
-         Finish{parts.data, parts.dtype, parts.pitch, parts.stride, countable(parts.count), ways, output,
-                pitch, width, Divisor(divide_up(width, 4)), countable(quads)});
+         Finish{parts.data, kernel_type(parts.dtype), parts.pitch, parts.stride, countable(parts.count), ways,
+                output, pitch, width, Divisor(divide_up(width, 4)), countable(quads)});
 }
 
 }  // namespace flopwatch::detail::gpu

@@ -81,7 +81,7 @@ struct Dequantize {
 
   Int4Weights weights{};
   void* target = nullptr;
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Divisor panel_threads{};
   int threads = 0;
 
@@ -97,11 +97,10 @@ struct Dequantize {
     for (int j = 0; j < 4; ++j) {
       const Floats<8> values = quad.values<Isa>(j);
       const Index at = (Index{column + j} * weights.k) + term;
-      if (dtype == DType::f32) {
+      if (is_wide(dtype)) {
         store_words<float>(target, at, {8, true}, narrow<Isa, float>(values));
       } else {
-        store_words<Half>(target, at, {8, true},
-                          dtype == DType::f16 ? narrow<Isa, Half>(values) : narrow<Isa, BFloat16>(values));
+        store_words<Half>(target, at, {8, true}, narrow_to<Isa>(dtype, values));
       }
     }
   }

@@ -11,6 +11,7 @@
 #include "flopwatch/kernels/gpu/int4/matrix.hpp"
 #include "flopwatch/kernels/gpu/library/launch.hpp"
 #include "flopwatch/ops/int4_matmul.hpp"
+#include "flopwatch/ops/matmul.hpp"
 
 namespace flopwatch::detail::gpu {
 
@@ -21,7 +22,7 @@ inline Int4Weights int4_weights(const Int4Matmul& op, const Arguments& given) {
 
 inline PanelProblem int4_problem(const Int4Matmul& op, DType dtype, const Arguments& given) {
   return {.a = given.get<void>("a"),
-          .dtype = dtype,
+          .dtype = kernel_type(dtype),
           .a_pitch = op.k,
           .c_pitch = op.n,
           .m = countable(op.m),
@@ -29,7 +30,7 @@ inline PanelProblem int4_problem(const Int4Matmul& op, DType dtype, const Argume
           .k = countable(op.k),
           .residual = given.get<void>("residual"),
           .c = given.get<void>("c"),
-          .c_dtype = dtype};
+          .c_dtype = kernel_type(dtype)};
 }
 
 template <class Target>
@@ -45,7 +46,7 @@ Kernel int4_matrix_kernel(const Launcher<Target>& launch, const Int4Matmul& op, 
         launch(blocks, Int4Matrix<decltype(unit), 1>{problem, int4_weights(op, given), ahead});
       }
     };
-    launch.with_16_bit_unit(dtype, start);
+    launch.with_16_bit_unit(problem.dtype, start);
   };
   return {.name = "flopwatch matrix, few rows", .run = run};
 }
@@ -62,7 +63,7 @@ Kernel after_dequantizing(Kernel kernel, const Launcher<Target>& launch, const I
   kernel.run = [=, run = std::move(kernel.run)](const Arguments& given) {
     void* const weights = offset_by(given.workspace, offset);
     launch(divide_up(threads, block_threads),
-           Dequantize{int4_weights(op, given), weights, dtype, Divisor(op.k / 2), threads});
+           Dequantize{int4_weights(op, given), weights, kernel_type(dtype), Divisor(op.k / 2), threads});
     Arguments inner = given;
     inner.operands = &matmul.operands();
     inner.pointers = {given.get<void>("a"), weights, given.get<void>("residual")};

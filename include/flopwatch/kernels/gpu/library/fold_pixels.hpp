@@ -17,9 +17,9 @@ struct FoldPixels {
   Divisor pixel_chunks{};
   int chunks = 0;
   const void* source = nullptr;
-  DType source_dtype = DType::f32;
+  KernelType source_dtype = KernelType::f32;
   void* target = nullptr;
-  DType target_dtype = DType::f16;
+  KernelType target_dtype = KernelType::f16;
 
   template <class Isa>
   FLOPWATCH_DEVICE void run(Shared& /*shared*/) const {
@@ -38,13 +38,13 @@ struct FoldPixels {
       if (tap.quotient >= window.down.taps || !window.down.holds(y) || column < 0 || column >= pitch)
         continue;
       const Index at = image_at + (Index{y} * pitch) + column;
-      bits[i] = source_dtype == DType::f32 ? static_cast<const std::uint32_t*>(source)[at]
-                                           : static_cast<const std::uint16_t*>(source)[at];
+      bits[i] = is_wide(source_dtype) ? static_cast<const std::uint32_t*>(source)[at]
+                                      : static_cast<const std::uint16_t*>(source)[at];
     }
     Chunk words{};
-    if (source_dtype == DType::f32) {
+    if (is_wide(source_dtype)) {
       const auto values = same_bits<Floats<8>>(bits);
-      words = target_dtype == DType::f16 ? narrow<Isa, Half>(values) : narrow<Isa, BFloat16>(values);
+      words = narrow_to<Isa>(target_dtype, values);
     } else {
       FLOPWATCH_UNROLL
       for (int i = 0; i < 4; ++i) words[i] = bits[2 * i] | (bits[(2 * i) + 1] << 16U);
@@ -65,9 +65,9 @@ struct UnfoldFilter {
   int folded_channels = 0;
   int count = 0;
   const void* source = nullptr;
-  DType source_dtype = DType::f32;
+  KernelType source_dtype = KernelType::f32;
   void* target = nullptr;
-  DType target_dtype = DType::f32;
+  KernelType target_dtype = KernelType::f32;
 
   template <class Isa>
   FLOPWATCH_DEVICE void run(Shared& /*shared*/) const {

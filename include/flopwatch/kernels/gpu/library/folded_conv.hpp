@@ -54,8 +54,8 @@ inline FoldPixels pixel_folder(const Operand& from, const Operand& to, Size2 win
           .line = Divisor(window.width * from.shape[3]),
           .pixel_chunks = Divisor(to.shape[3] / 8),
           .chunks = countable(element_count(to.shape) / 8),
-          .source_dtype = from.dtype,
-          .target_dtype = to.dtype};
+          .source_dtype = kernel_type(from.dtype),
+          .target_dtype = kernel_type(to.dtype)};
 }
 
 /// Makes a kernel of `folded` one of `op`.
@@ -79,8 +79,8 @@ Kernel around_folded(Kernel kernel, const Launcher<Target>& launch, const Op& op
                               .folded_width = countable(folded_w.shape[2]),
                               .folded_channels = countable(folded_w.shape[3]),
                               .count = countable(element_count(w.shape)),
-                              .source_dtype = w.dtype,
-                              .target_dtype = w.dtype};
+                              .source_dtype = kernel_type(w.dtype),
+                              .target_dtype = kernel_type(w.dtype)};
   kernel.name += concat(", ", format_size(window), " pixels folded");
   kernel.run = [=, run = std::move(kernel.run)](const Arguments& given) {
     const auto copy = [&](auto copier, int threads, const void* source, void* target) {

@@ -9,6 +9,8 @@
 
 #include "flopwatch/kernels/gpu/gemm/staging.hpp"
 #include "flopwatch/kernels/gpu/library/library.hpp"
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/matmul.hpp"
 
 namespace flopwatch::detail::gpu {
 
@@ -34,7 +36,8 @@ Kernel vendor_kernel(const Launcher<Target>& launch, const Op& op, const VendorP
   Kernel kernel{.name = product.name,
                 .workspace_bytes = product.workspace_bytes,
                 .vendor = true,
-                .algorithm = product.algorithm};
+                .algorithm = product.algorithm,
+                .maker = product.maker};
   if (size_of(product.output) == 2 && (!direct || adds || epilogue != Epilogue{}))
     kernel.rounds_to = product.output;
   const Index apart =
@@ -130,7 +133,8 @@ struct VendorOffers {
     try {
       const VendorProducts more = library.products(description);
       if (more.empty()) refusals.push_back(library.name + " has no algorithm for it");
-      products.insert(products.end(), more.begin(), more.end());
+      for (const VendorProduct& product : more)
+        products.emplace_back(product).maker = lower_case(library.name);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::cannot_run) throw;
       refusals.push_back(concat(library.name, " declined: ", error.what()));

@@ -13,6 +13,8 @@
 #include <vector>
 
 #include "flopwatch/device/kernel.hpp"
+#include "flopwatch/ops/conv.hpp"
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/ops/products.hpp"
 
 namespace flopwatch::detail::gpu {
@@ -41,6 +43,7 @@ struct VendorProduct {
   bool bias = false;  ///< This and the next two need the op's own type of output, and its addend added.
   bool relu = false;
   bool relu_derivative = false;
+  std::string maker{};  ///< The library, in lower case.
 };
 
 using VendorProducts = std::vector<VendorProduct>;

@@ -49,7 +49,7 @@ struct CrossEntropy {
 struct AbsoluteError {
   using Shared = WarpScratch;
 
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index count = 0;
   Index blocks = 0;
   const void* x = nullptr;

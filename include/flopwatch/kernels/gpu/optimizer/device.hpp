@@ -10,7 +10,7 @@ namespace flopwatch::detail::gpu {
 
 /// Elements that a fixed number of blocks stride over.
 struct Strided {
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index count = 0;
   Index blocks = 0;
 
@@ -38,7 +38,7 @@ struct Descent {
   FLOPWATCH_DEVICE void update(Step step) const {
     const float rate = *learning_rate;
     const float gain = unscale != nullptr ? *unscale : 1.0F;
-    const DType dtype = all.dtype;
+    const KernelType dtype = all.dtype;
     all.for_each<Isa>([&](Index at, Extent extent) {
       Floats<4> slopes = load_four<Isa>(gradient, dtype, at, extent);
       Floats<4> weights = load_four<Isa>(parameters, dtype, at, extent);

@@ -172,7 +172,7 @@ struct Resample {
     int end;
   };
 
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   bool backward = false;
   Index channels = 0;
   int source_height = 0;

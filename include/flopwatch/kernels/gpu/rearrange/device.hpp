@@ -110,7 +110,7 @@ struct RankTokens {
 struct SumTokens {
   using Shared = ColumnScratch<4>;
 
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   Index vocabulary = 0;
   Index width = 0;
   Index frozen = -1;

@@ -9,6 +9,7 @@
 #include "flopwatch/kernels/gpu/chip.hpp"
 #include "flopwatch/kernels/gpu/library/launch.hpp"
 #include "flopwatch/kernels/gpu/roofs/device.hpp"
+#include "flopwatch/ops/matmul.hpp"
 #include "flopwatch/ops/roof_probes.hpp"
 
 namespace flopwatch::detail::gpu {
@@ -62,7 +63,7 @@ inline Kernels library_peak_kernels(const Vendors& vendors, const PeakFlops& op)
 }
 
 template <class Target>
-Kernel stream_kernel(const Launcher<Target>& launch, const Stream& op) {
+Kernel make_kernel(const Launcher<Target>& launch, const Stream& op) {
   const Index chunks = op.bytes / 16;
   const Index pieces = divide_up(chunks, StreamPieces::piece_chunks);
   return {"flopwatch stream", [=](const Arguments& arguments) {
@@ -75,24 +76,9 @@ Kernel stream_kernel(const Launcher<Target>& launch, const Stream& op) {
           }};
 }
 
-/// A roof for 16 bits or TF32 comes from the matrix units, or there is none.
-template <class Target>
-void add_roof_probes(KernelRegistry& registry, const Launcher<Target>& launch, const Chip& chip,
-                     const Vendors& vendors) {
-  const auto by_library = [=](Precision precision) {
-    return std::ranges::any_of(vendors.matmul, [](const auto& library) { return bool{library.products}; }) &&
-           chip.matrix_types.contains(precision_text(precision));
-  };
-  registry.add<PeakFlops>(
-      [=](const PeakFlops& op) {
-        Kernels kernels = by_library(precision_of(op)) ? library_peak_kernels(vendors, op) : Kernels{};
-        if (can_spin(launch, precision_of(op))) kernels.insert(kernels.begin(), spin_kernel(launch, op));
-        return kernels;
-      },
-      [=](const PeakFlops& op) {
-        return op.dtype != DType::f64 && (can_spin(launch, precision_of(op)) || by_library(precision_of(op)));
-      });
-  registry.add<Stream>([=](const Stream& op) { return Kernels{stream_kernel(launch, op)}; });
+inline bool library_reaches_peak(const Vendors& vendors, const Chip& chip, Precision precision) {
+  return std::ranges::any_of(vendors.matmul, [](const auto& library) { return bool{library.products}; }) &&
+         chip.matrix_types.contains(precision_text(precision));
 }
 
 }  // namespace flopwatch::detail::gpu

@@ -104,7 +104,7 @@ struct NormalizedSums {
   static constexpr int resident = 4;
 
   ChannelGrid grid{};  ///< Over f32, so that a thread has four channels in every type.
-  DType dtype = DType::f32;
+  KernelType dtype = KernelType::f32;
   NormalizedRows saved{};
   float* sums = nullptr;
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "flopwatch/bench/op/benchmark.hpp"
+#include "flopwatch/bench/op/op_bench.hpp"
+#include "flopwatch/device/backend_for.hpp"
+
+namespace flopwatch {
+
+FLOPWATCH_API Result benchmark(const AnyBackend& device, const Op& op, const BenchmarkOptions& options) {
+  detail::validate_options(options.measure);
+  detail::require_support(device, op);
+  detail::OpBench bench(device, op, options);
+  return bench.time(bench.choose(false));
+}
+
+}  // namespace flopwatch

@@ -1,0 +1,98 @@
+#pragma once
+
+// The members that an op's description must have, and those that it may have. Built-in ops have no others.
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "flopwatch/ops/arguments.hpp"
+#include "flopwatch/ops/product.hpp"
+#include "flopwatch/ops/reference_arguments.hpp"
+#include "flopwatch/ops/slicer.hpp"
+
+namespace flopwatch {
+
+/// A plain value that describes one computation.
+///
+/// `operands()` lists the inputs first, and throws if the description makes no sense. `text()` is one line
+/// that differs whenever the computation does. These members are optional:
+/// - `Index flops()` counts its arithmetic.
+/// - `void reference(const Arguments&)` computes it on host arrays of double.
+/// - `Fields fields()` lists its members, for `op_text` and `parse_op`.
+/// - `void slice(Slicer&)` shrinks it, so that a large one is checked in bounded time and memory.
+/// - `ErrorScale error_scale()` says what its errors are judged against.
+template <class D>
+concept OpDescription = requires(const D& description) {
+  { D::kind } -> std::convertible_to<std::string_view>;
+  { description.dtype } -> std::convertible_to<std::optional<DType>>;
+  { description.operands() } -> std::same_as<Operands>;
+  { description.text() } -> std::same_as<std::string>;
+  // Last, since copying an Op asks whether an Op is a description, and that must not depend on itself.
+  requires std::copyable<D>;
+};
+
+/// The magnitude that an output's errors are judged against, if the `values` of that output are left at their
+/// default.
+enum class ErrorScale : std::uint8_t {
+  own,          ///< The root mean square of the output.
+  unit,         ///< At least 1, since terms of that size may cancel.
+  last_output,  ///< At least 1, and the largest element of the last output, which magnifies the others'
+                ///< errors.
+};
+
+namespace detail {
+
+template <class D>
+concept CountsFlops = requires(const D& description) { description.flops(); };
+
+/// A kernel may skip some of the FLOPs that it counts.
+template <class D>
+concept CountsNeededFlops = requires(const D& description) {
+  { description.needed_share() } -> std::same_as<double>;
+};
+
+template <class D>
+concept HasReference =
+    requires(const D& description, const Arguments& arguments) { description.reference(arguments); };
+
+template <class D>
+concept HasStreamedReference = requires(const D& description, const StreamedArguments& arguments) {
+  description.template reference<double, StreamedArguments>(arguments);
+};
+
+/// Its reference holds that many float64 numbers of its own.
+template <class D>
+concept HasReferenceScratch = requires(const D& description) {
+  { description.reference_scratch() } -> std::same_as<Index>;
+};
+
+template <class D>
+concept HasErrorScale = requires(const D& description) {
+  { description.error_scale() } -> std::same_as<ErrorScale>;
+};
+
+template <class D>
+concept Sliceable = requires(D& description, Slicer& slicer) { description.slice(slicer); };
+
+/// It also has `for_each_piece(window, most_elements, visit)`, which calls `visit(description, boxes)` on
+/// smaller products without an epilogue. Together they have every term of the output elements in `window`.
+template <class D>
+concept ProductDescription = requires(D& description, std::string_view operand) {
+  // Not inherited, since an op that is derived from a product may compute something else.
+  { &D::product_form } -> std::same_as<ProductForm (D::*)() const>;
+  description.make_constant(operand);
+};
+
+/// Its reference can also compute on arrays of float. That of a product is then given the GEMM to use.
+template <class D>
+concept HasFloatReference =
+    ProductDescription<D> || requires(const D& description, const Arguments& arguments) {
+      description.template reference<float>(arguments);
+    };
+
+}  // namespace detail
+
+}  // namespace flopwatch

@@ -1,0 +1,22 @@
+# A user's project, whose files tools/compile_times.py times.
+cmake_minimum_required(VERSION 3.25)
+project(compile_times LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS -O2)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(FLOPWATCH_ONEDNN ON CACHE STRING "")
+add_subdirectory("${FLOPWATCH_SOURCE}" flopwatch)
+
+add_executable(unit unit.cpp)
+target_link_libraries(unit PRIVATE flopwatch::reference)  # For the folder of Eigen.
+add_executable(measure measure.cpp)
+target_link_libraries(measure PRIVATE flopwatch::flopwatch)
+foreach(name IN ITEMS verify microbenchmark benchmark sweep)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE flopwatch::onednn flopwatch::runner)
+  if(TARGET flopwatch::compiled)
+    add_executable(${name}_compiled ${name}.cpp)
+    target_link_libraries(${name}_compiled PRIVATE flopwatch::onednn flopwatch::runner flopwatch::compiled)
+  endif()
+endforeach()
