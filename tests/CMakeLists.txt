@@ -119,6 +119,7 @@ foreach(source IN LISTS standalone)
   flopwatch_add_catch_test(standalone/${name} standalone_${name})
 endforeach()
 
+target_compile_options(standalone_own_eigen PRIVATE -O0)
 if(TARGET standalone_onednn_step)
   target_link_options(standalone_onednn_step PRIVATE LINKER:--wrap=dnnl_primitive_execute,--wrap=dnnl_sgemm)
 endif()

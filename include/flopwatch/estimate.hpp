@@ -6,4 +6,5 @@
 #include "flopwatch/estimate/device_files.hpp"  // IWYU pragma: export
 #include "flopwatch/estimate/estimate.hpp"      // IWYU pragma: export
 #include "flopwatch/models.hpp"                 // IWYU pragma: export
-#include "flopwatch/report/tables.hpp"          // IWYU pragma: export
+#include "flopwatch/ops.hpp"
+#include "flopwatch/report/tables.hpp"  // IWYU pragma: export

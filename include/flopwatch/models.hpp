@@ -13,4 +13,5 @@
 #include "flopwatch/models/layer.hpp"
 #include "flopwatch/models/llama/description.hpp"
 #include "flopwatch/models/model.hpp"
+#include "flopwatch/ops.hpp"
 #include "flopwatch/zoo/catalog.hpp"

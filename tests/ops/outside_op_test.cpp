@@ -142,4 +142,52 @@ TEST_CASE("an op that is derived from ours is checked against its own reference"
   CHECK_FALSE(verify<double>(op, [](const double* a, const double* b, double* c) { *c = *a * *b; }).passed);
 }
 
+struct TinySum : Add {
+  void reference(const Arguments& at) const {
+    for (Index i = 0; i < count; ++i)
+      at.get<double>("y")[i] = 1e-7 * (at.get<double>("a")[i] + at.get<double>("b")[i]);
+  }
+};
+
+/// y[i] = i, so that no slice of it is right.
+struct Counting : Activate {
+  void reference(const Arguments& at) const {
+    for (Index i = 0; i < count; ++i) at.get<double>("y")[i] = static_cast<double>(i);
+  }
+};
+
+struct Difference : Add {};
+
+TEST_CASE("an op that is derived from ours inherits no error scale, slice or reference") {
+  const auto zeros = [](const float*, const float*, float* y) { std::fill_n(y, 64, 0.0F); };
+  CHECK_FALSE(verify<float>(TinySum{{.count = 64}}, zeros).passed);
+  const auto count = [](const float*, float* y) {
+    for (int i = 0; i < 100'000; ++i) y[i] = static_cast<float>(i);
+  };
+  CHECK(verify<float>(Counting{{.count = 100'000}}, count, {.budget = 16'000}).passed);
+  CHECK_THAT(refusal([&] { (void)verify<float>(Difference{{.count = 64}}, zeros); }),
+             ContainsSubstring("`reference` member"));
+}
+
+struct WrongLetter : LeakyRelu {
+  void slice(Slicer& slicer) { slicer.cut({{'z', &count, 64}}, 16); }
+};
+
+struct CutTwice : LeakyRelu {
+  void slice(Slicer& slicer) {
+    Index other = 2;
+    slicer.cut({{'e', &count, 64}}, 16);
+    slicer.cut({{'z', &other, 1}}, 16);
+  }
+};
+
+TEST_CASE("a slice that its operands' axes do not explain is refused") {
+  const auto kernel = [](const float*, float*) {};
+  CHECK_THAT(
+      refusal([&] { (void)verify<float>(WrongLetter{{.count = 300'000}}, kernel, {.budget = 16'000}); }),
+      ContainsSubstring("turns x from [300000] into"));
+  CHECK_THAT(refusal([&] { (void)verify<float>(CutTwice{{.count = 300'000}}, kernel); }),
+             ContainsSubstring("call `cut` once"));
+}
+
 }  // namespace flopwatch::test::outside_op

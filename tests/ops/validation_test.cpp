@@ -2,6 +2,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "flopwatch/ops.hpp"
@@ -41,6 +42,7 @@ TEST_CASE("an op refuses a size of zero or less, and names it") {
 
 TEST_CASE("no op is valid without its sizes") {
   detail::BuiltInOps::for_each([]<class D>(const D& description) {
+    STATIC_REQUIRE(std::is_same_v<typename D::BuiltIn, D>);
     CHECK_THAT(refusal([&] { return Op(description); }), StartsWith(std::string(D::kind)));
   });
 }

@@ -6,6 +6,7 @@
 #include "flopwatch/backends/host/host_device.hpp"
 #include "flopwatch/device/provider.hpp"
 #include "flopwatch/device/tensor.hpp"
+#include "flopwatch/ops/parse.hpp"
 
 namespace flopwatch {
 

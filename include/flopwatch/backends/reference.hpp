@@ -4,6 +4,7 @@
 #include "flopwatch/backends/reference/eigen_view.hpp"
 #include "flopwatch/device/provider.hpp"
 #include "flopwatch/device/tensor.hpp"
+#include "flopwatch/ops/parse.hpp"
 
 namespace flopwatch {
 

@@ -72,8 +72,7 @@ class Slice final : private Slicer {
     std::vector<AxisIndex> indices;
     indices.reserve(box.size());
     for (std::size_t axis = 0; axis < box.size(); ++axis)
-      indices.push_back(
-          index_on(operand.shape[axis] > 1 && axis < operand.axes.size() ? operand.axes[axis] : ' '));
+      indices.push_back(index_on(letter_of(operand, axis)));
     const IndexRange columns = box.back();
     std::vector<Index> all;
     all.reserve(to_size(some.count));
@@ -152,15 +151,56 @@ class Slice final : private Slicer {
   }
 
   void make_op() {
-    if (const auto slice = whole_.data().slice) op_ = slice(whole_, *this);
+    const auto slice = whole_.data().slice;
+    if (slice == nullptr) return;
+    op_ = slice(whole_, *this);
+    require_named_axes();
+  }
+
+  /// An axis that shrinks without its letter would be checked at its start alone, and a wrong kernel could
+  /// pass.
+  void require_named_axes() const {
+    if (op_.operands().size() != whole_.operands().size())
+      bad_input(whole_.text(), ": its `slice` changes the number of operands");
+    for (std::size_t i = 0; i < whole_.operands().size(); ++i) {
+      const Operand& whole = whole_.operands()[i];
+      const Shape& part = op_.operands()[i].shape;
+      bool agrees = part.size() == whole.shape.size();
+      for (std::size_t axis = 0; agrees && axis < part.size(); ++axis) {
+        const char letter = letter_of(whole, axis);
+        const auto cut = chosen_.find(letter);
+        agrees = nested_.contains(letter) ||
+                 (cut == chosen_.end()
+                      ? part[axis] == whole.shape[axis]
+                      : cut->second.extent == whole.shape[axis] && part[axis] == cut->second.used.count);
+      }
+      if (!agrees)
+        bad_input(whole_.text(), ": its `slice` turns ", whole.name, " from ", format_shape(whole.shape),
+                  " into ", format_shape(part), ", which its axes ", in_quotes(whole.axes),
+                  " do not explain; give each axis that is cut the same letter in the operand's `axes` and "
+                  "in `cut`");
+    }
+  }
+
+  /// An axis of one element is never cut.
+  static char letter_of(const Operand& operand, std::size_t axis) {
+    return operand.shape[axis] > 1 && axis < operand.axes.size() ? operand.axes[axis] : ' ';
   }
 
   void nest(char letter, NestedAxis parts) override { nested_[letter] = parts; }
 
   /// Sets each axis to the number of its indices, and chooses those first if there are none.
   void cut(std::initializer_list<SliceAxis> axes, Index cost) override {
-    if (chosen_.empty()) choose(axes, cost);
-    for (const SliceAxis& axis : axes) *axis.extent = chosen_.at(axis.letter).used.count;
+    for (const SliceAxis& axis : axes) {
+      if (axis.letter == ' ' || axis.extent == nullptr || axis.least < 1 || cost < 1)
+        bad_input(whole_.text(), ": `cut` needs a letter, an extent, and a `least` and a cost of 1 or more");
+    }
+    if (chosen_.empty() && axes.size() > 0) choose(axes, cost);
+    for (const SliceAxis& axis : axes) {
+      if (!chosen_.contains(axis.letter))
+        bad_input(whole_.text(), ": its `slice` must call `cut` once, with all of the axes");
+      *axis.extent = chosen_.at(axis.letter).used.count;
+    }
   }
 
   /// Halves the longest axis until `cost` per combination fits the budget, then picks that many of each.

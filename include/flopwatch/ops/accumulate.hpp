@@ -18,6 +18,7 @@ struct Accumulate {
   double weight = 1;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Accumulate;
   static constexpr std::string_view kind = "accumulate";
 
   [[nodiscard]] Operands operands() const {

@@ -20,6 +20,7 @@ struct Activate {
   Activation activation = Activation::none;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Activate;
   static constexpr std::string_view kind = "activate";
 
   [[nodiscard]] Operands operands() const {
@@ -47,6 +48,7 @@ struct ActivateBackward {
   Activation activation = Activation::none;
   std::optional<DType> dtype{};
 
+  using BuiltIn = ActivateBackward;
   static constexpr std::string_view kind = "activate-backward";
 
   [[nodiscard]] Operands operands() const {

@@ -34,6 +34,7 @@ struct Adam {
   bool scaled = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Adam;
   static constexpr std::string_view kind = "adam";
 
   [[nodiscard]] Operands operands() const {

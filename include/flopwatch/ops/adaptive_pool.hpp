@@ -24,6 +24,7 @@ struct AdaptivePool {
   bool backward = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = AdaptivePool;
   static constexpr std::string_view kind = "adaptive-pool";
 
   [[nodiscard]] Operands operands() const {

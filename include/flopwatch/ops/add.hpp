@@ -20,6 +20,7 @@ struct Add {
   Activation activation = Activation::none;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Add;
   static constexpr std::string_view kind = "add";
 
   [[nodiscard]] Operands operands() const {

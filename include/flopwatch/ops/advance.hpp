@@ -17,6 +17,7 @@ struct Advance {
   Index tokens = 0;
   std::optional<DType> dtype{};  ///< Not used.
 
+  using BuiltIn = Advance;
   static constexpr std::string_view kind = "advance";
 
   [[nodiscard]] Operands operands() const {

@@ -32,6 +32,7 @@ struct BatchNorm {
   Activation activation = Activation::none;
   std::optional<DType> dtype{};
 
+  using BuiltIn = BatchNorm;
   static constexpr std::string_view kind = "batch-norm";
 
   [[nodiscard]] Operands operands() const {

@@ -26,6 +26,7 @@ struct BatchNormBackward {
   Activation activation = Activation::none;
   std::optional<DType> dtype{};
 
+  using BuiltIn = BatchNormBackward;
   static constexpr std::string_view kind = "batch-norm-backward";
 
   [[nodiscard]] Operands operands() const {

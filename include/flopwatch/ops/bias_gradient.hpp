@@ -20,6 +20,7 @@ struct BiasGradient {
   Index channels = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = BiasGradient;
   static constexpr std::string_view kind = "bias-gradient";
 
   [[nodiscard]] Operands operands() const {

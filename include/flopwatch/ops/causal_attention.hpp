@@ -34,6 +34,7 @@ struct CausalAttention {
   std::optional<DType> dtype{};
   std::optional<DType> cache_dtype{};  ///< Unset, it follows `dtype`.
 
+  using BuiltIn = CausalAttention;
   static constexpr std::string_view kind = "causal-attention";
 
   [[nodiscard]] Operands operands() const {

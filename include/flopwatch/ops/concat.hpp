@@ -23,6 +23,7 @@ struct Concat {
   bool split = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Concat;
   static constexpr std::string_view kind = "concat";
   static constexpr std::array<std::string_view, 8> parts{"part0", "part1", "part2", "part3",
                                                          "part4", "part5", "part6", "part7"};

@@ -41,6 +41,7 @@ struct Conv {
   std::optional<DType> weights_dtype{};  ///< Of w and dw. Unset, it follows `dtype`.
   Math math = Math::ieee;
 
+  using BuiltIn = Conv;
   static constexpr std::string_view kind = "conv";
 
   [[nodiscard]] Size2 output() const {

@@ -21,6 +21,7 @@ struct Crop {
   Index out_width = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Crop;
   static constexpr std::string_view kind = "crop";
 
   [[nodiscard]] Operands operands() const {

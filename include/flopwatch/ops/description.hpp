@@ -1,6 +1,7 @@
 #pragma once
 
-// The members that an op's description must have, and those that it may have. Built-in ops have no others.
+// The members that an op's description must have, and those that it may have. Built-in ops have no other
+// path.
 
 #include <concepts>
 #include <cstdint>
@@ -45,44 +46,52 @@ enum class ErrorScale : std::uint8_t {
 
 namespace detail {
 
+/// A built-in op names itself as `BuiltIn`. An op that is derived from one may compute something else, so it
+/// gets nothing by inheritance but its operands, its text and its FLOPs.
+template <class D>
+concept ExtendsBuiltIn = requires { typename D::BuiltIn; } && !std::same_as<typename D::BuiltIn, D>;
+
 template <class D>
 concept CountsFlops = requires(const D& description) { description.flops(); };
 
 /// A kernel may skip some of the FLOPs that it counts.
 template <class D>
-concept CountsNeededFlops = requires(const D& description) {
+concept CountsNeededFlops = !ExtendsBuiltIn<D> && requires(const D& description) {
   { description.needed_share() } -> std::same_as<double>;
 };
 
+/// The references of built-in ops are templates, and so have no address.
 template <class D>
 concept HasReference =
+    (!ExtendsBuiltIn<D> || requires { &D::reference; }) &&
     requires(const D& description, const Arguments& arguments) { description.reference(arguments); };
 
 template <class D>
-concept HasStreamedReference = requires(const D& description, const StreamedArguments& arguments) {
-  description.template reference<double, StreamedArguments>(arguments);
-};
+concept HasStreamedReference =
+    !ExtendsBuiltIn<D> && requires(const D& description, const StreamedArguments& arguments) {
+      description.template reference<double, StreamedArguments>(arguments);
+    };
 
 /// Its reference holds that many float64 numbers of its own.
 template <class D>
-concept HasReferenceScratch = requires(const D& description) {
+concept HasReferenceScratch = !ExtendsBuiltIn<D> && requires(const D& description) {
   { description.reference_scratch() } -> std::same_as<Index>;
 };
 
 template <class D>
-concept HasErrorScale = requires(const D& description) {
+concept HasErrorScale = !ExtendsBuiltIn<D> && requires(D& description) {
   { description.error_scale() } -> std::same_as<ErrorScale>;
 };
 
 template <class D>
-concept Sliceable = requires(D& description, Slicer& slicer) { description.slice(slicer); };
+concept Sliceable =
+    !ExtendsBuiltIn<D> && requires(D& description, Slicer& slicer) { description.slice(slicer); };
 
 /// It also has `for_each_piece(window, most_elements, visit)`, which calls `visit(description, boxes)` on
 /// smaller products without an epilogue. Together they have every term of the output elements in `window`.
 template <class D>
-concept ProductDescription = requires(D& description, std::string_view operand) {
-  // Not inherited, since an op that is derived from a product may compute something else.
-  { &D::product_form } -> std::same_as<ProductForm (D::*)() const>;
+concept ProductDescription = !ExtendsBuiltIn<D> && requires(D& description, std::string_view operand) {
+  { description.product_form() } -> std::same_as<ProductForm>;
   description.make_constant(operand);
 };
 

@@ -40,6 +40,7 @@ struct DrawKeys {
   Index count = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = DrawKeys;
   static constexpr std::string_view kind = "draw-keys";
 
   [[nodiscard]] Operands operands() const {
@@ -68,6 +69,7 @@ struct Dropout {
   bool residual = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Dropout;
   static constexpr std::string_view kind = "dropout";
   static constexpr double highest_rate = 0.99;
 

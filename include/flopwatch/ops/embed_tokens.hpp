@@ -28,6 +28,7 @@ struct EmbedTokens {
   /// Set for a part of a table, which starts at this id. An id outside the part then gives a row of 0.
   std::optional<Index> first{};
 
+  using BuiltIn = EmbedTokens;
   static constexpr std::string_view kind = "embed-tokens";
 
   [[nodiscard]] Operands operands() const {

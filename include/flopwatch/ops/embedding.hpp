@@ -26,6 +26,7 @@ struct Embedding {
   std::optional<Index> frozen{};  ///< A row whose gradient is 0, as that of PyTorch's `padding_idx` is.
   std::optional<DType> dtype{};
 
+  using BuiltIn = Embedding;
   static constexpr std::string_view kind = "embedding";
 
   [[nodiscard]] Operands operands() const {

@@ -22,6 +22,7 @@ struct FoldBatchNorm {
   double epsilon = 1e-5;
   std::optional<DType> dtype{};
 
+  using BuiltIn = FoldBatchNorm;
   static constexpr std::string_view kind = "fold-batch-norm";
 
   [[nodiscard]] Operands operands() const {

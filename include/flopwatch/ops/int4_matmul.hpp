@@ -36,6 +36,7 @@ struct Int4Matmul {
   bool int8 = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Int4Matmul;
   static constexpr std::string_view kind = "int4-matmul";
   static constexpr Index panel = 16;
 

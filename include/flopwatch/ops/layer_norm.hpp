@@ -36,6 +36,7 @@ struct LayerNorm {
   double epsilon = 1e-5;
   std::optional<DType> dtype{};
 
+  using BuiltIn = LayerNorm;
   static constexpr std::string_view kind = "layer-norm";
 
   [[nodiscard]] Operands operands() const {
@@ -76,6 +77,7 @@ struct LayerNormBackward {
   bool parameters = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = LayerNormBackward;
   static constexpr std::string_view kind = "layer-norm-backward";
 
   [[nodiscard]] Operands operands() const {

@@ -25,6 +25,7 @@ struct LossScale {
   Index interval = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = LossScale;
   static constexpr std::string_view kind = "loss-scale";
   static constexpr float least = 0x1p-14F;
   static constexpr float most = 0x1p24F;

@@ -36,6 +36,7 @@ struct Matmul {
   std::optional<DType> c_dtype{};
   Math math = Math::ieee;
 
+  using BuiltIn = Matmul;
   static constexpr std::string_view kind = "matmul";
 
   [[nodiscard]] Operands operands() const {

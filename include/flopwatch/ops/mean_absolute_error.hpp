@@ -19,6 +19,7 @@ struct MeanAbsoluteError {
   Index count = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = MeanAbsoluteError;
   static constexpr std::string_view kind = "mean-absolute-error";
 
   [[nodiscard]] Operands operands() const {

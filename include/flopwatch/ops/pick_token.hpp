@@ -25,6 +25,7 @@ struct PickToken {
   Index vocabulary = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = PickToken;
   static constexpr std::string_view kind = "pick-token";
 
   [[nodiscard]] Operands operands() const {

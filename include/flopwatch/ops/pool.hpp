@@ -44,6 +44,7 @@ struct Pool {
   bool backward = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Pool;
   static constexpr std::string_view kind = "pool";
 
   [[nodiscard]] Size2 output() const { return detail::window_output(input, kernel, stride, {1}, padding); }

@@ -22,6 +22,7 @@ struct RmsNorm {
   Index last_of = 1;  ///< x has this many rows for each of y's, and only the last of them counts.
   std::optional<DType> dtype{};
 
+  using BuiltIn = RmsNorm;
   static constexpr std::string_view kind = "rms-norm";
 
   [[nodiscard]] Operands operands() const {

@@ -22,6 +22,7 @@ struct Rope {
   std::optional<DType> dtype{};
   std::optional<DType> cache_dtype{};  ///< Unset, it follows `dtype`.
 
+  using BuiltIn = Rope;
   static constexpr std::string_view kind = "rope";
 
   [[nodiscard]] Operands operands() const {

@@ -21,6 +21,7 @@ struct Sgd {
   bool scaled = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Sgd;
   static constexpr std::string_view kind = "sgd";
 
   [[nodiscard]] Operands operands() const {

@@ -19,6 +19,7 @@ struct SiluGate {
   Index channels = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = SiluGate;
   static constexpr std::string_view kind = "silu-gate";
 
   [[nodiscard]] Operands operands() const {

@@ -25,7 +25,8 @@ struct NestedAxis {
 class Slicer {
  public:
   /// Sets each extent to the number of indices that are taken. `cost` is about how many multiply-adds the
-  /// reference takes for one index of each axis; an element that is only moved counts as 16.
+  /// reference takes for one index of each axis; an element that is only moved counts as 16. Call it once,
+  /// with all of the axes.
   virtual void cut(std::initializer_list<SliceAxis> axes, Index cost) = 0;
   /// Says that the operands' axis `letter` is made of two others.
   virtual void nest(char letter, NestedAxis parts) = 0;

@@ -29,6 +29,7 @@ struct Softmax {
   bool backward = false;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Softmax;
   static constexpr std::string_view kind = "softmax";
 
   [[nodiscard]] Operands operands() const {

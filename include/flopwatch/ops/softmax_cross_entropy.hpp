@@ -23,6 +23,7 @@ struct SoftmaxCrossEntropy {
   Index classes = 0;
   std::optional<DType> dtype{};
 
+  using BuiltIn = SoftmaxCrossEntropy;
   static constexpr std::string_view kind = "softmax-cross-entropy";
 
   [[nodiscard]] Operands operands() const {

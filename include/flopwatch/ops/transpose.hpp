@@ -20,6 +20,7 @@ struct Transpose {
   Index width = 1;
   std::optional<DType> dtype{};
 
+  using BuiltIn = Transpose;
   static constexpr std::string_view kind = "transpose";
 
   [[nodiscard]] Operands operands() const {

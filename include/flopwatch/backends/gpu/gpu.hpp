@@ -6,6 +6,7 @@
 
 #include "flopwatch/backends/gpu/device.hpp"
 #include "flopwatch/device/provider.hpp"
+#include "flopwatch/ops/parse.hpp"
 
 namespace flopwatch::detail::gpu {
 

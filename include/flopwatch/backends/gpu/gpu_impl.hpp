@@ -62,8 +62,15 @@ Gpu<Runtime, Target>::Gpu(const Options& options, const MakeVendors& make_vendor
   if (!options.vendor) info.settings["vendor"] = "false";
   if (options.vendor_only) info.settings["vendor_only"] = "true";
   warn_of_idle_units(info, launch, this->chip());
-  this->set_provider(
-      std::make_shared<Provider<Target>>(launch, this->chip(), std::move(vendors), options.vendor_only));
+  // The libraries' handles must go before the stream, also when the backend is assigned to.
+  struct OnStream {
+    Device<Runtime> device;
+    Provider<Target> provider;
+  };
+  const auto held = std::make_shared<const OnStream>(
+      OnStream{static_cast<const Device<Runtime>&>(*this),
+               {launch, this->chip(), std::move(vendors), options.vendor_only}});
+  this->set_provider({held, &held->provider});
 }
 
 }  // namespace flopwatch::detail::gpu
