@@ -9,6 +9,7 @@
 
 #include "flopwatch/backends/cuda/cudnn.hpp"
 #include "flopwatch/bench/train/describe.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "flopwatch/zoo/catalog.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"

@@ -6,6 +6,7 @@
 
 #include "flopwatch/backends/cuda/cublaslt_descriptors.hpp"
 #include "flopwatch/backends/cuda_device.hpp"
+#include "flopwatch/backends/host.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/catch.hpp"
 #include "support/random_ops.hpp"

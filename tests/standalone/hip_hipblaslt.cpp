@@ -10,6 +10,8 @@
 #include <map>
 
 #include "flopwatch/backends/hip/hipblaslt.hpp"
+#include "flopwatch/backends/host.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/catch.hpp"
 #include "support/random_ops.hpp"

@@ -12,6 +12,7 @@
 #include "flopwatch/backends/hip/miopen_descriptors.hpp"
 #include "flopwatch/check/awkward.hpp"
 #include "flopwatch/ops.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
 

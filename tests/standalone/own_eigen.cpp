@@ -2,7 +2,7 @@
 // -march=native. It is compiled without optimisation, so that it has its own copy of each of Eigen's
 // functions.
 
-#define EIGEN_MAX_ALIGN_BYTES 64
+#define EIGEN_MAX_ALIGN_BYTES 64  // NOLINT(readability-identifier-naming)
 
 #include <Eigen/Core>
 

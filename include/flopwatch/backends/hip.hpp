@@ -8,6 +8,10 @@
     "flopwatch::Hip holds kernels, so include it in a .hip file or link flopwatch::compiled; a .cpp file can also use <flopwatch/backends/hip_device.hpp>"
 #endif
 
+#ifdef __HIP__
+#include <hip/hip_runtime.h>  // For the file's own kernels, which nvcc gives unasked.
+#endif
+
 #include "flopwatch/backends/gpu/gpu.hpp"
 #include "flopwatch/backends/hip_device.hpp"
 

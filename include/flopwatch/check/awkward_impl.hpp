@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/check/awkward.hpp"
+#include "flopwatch/check/awkward.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/core/random.hpp"
 #include "flopwatch/ops/conv.hpp"
 #include "flopwatch/ops/matmul.hpp"

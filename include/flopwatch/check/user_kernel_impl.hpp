@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "flopwatch/check/user_kernel.hpp"
+#include "flopwatch/check/user_kernel.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

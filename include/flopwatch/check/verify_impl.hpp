@@ -5,7 +5,7 @@
 #include "flopwatch/backends/host/host_device.hpp"
 #include "flopwatch/check/check_kernel.hpp"
 #include "flopwatch/check/user_kernel.hpp"
-#include "flopwatch/check/verify.hpp"
+#include "flopwatch/check/verify.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

@@ -11,7 +11,7 @@
 #include "flopwatch/check/check_kernel.hpp"
 #include "flopwatch/check/eigen_types.hpp"
 #include "flopwatch/check/verify.hpp"
-#include "flopwatch/check/verify_values.hpp"
+#include "flopwatch/check/verify_values.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

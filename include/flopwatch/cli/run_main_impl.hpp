@@ -15,7 +15,7 @@
 #include "flopwatch/cli/op_options.hpp"
 #include "flopwatch/cli/parsing.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
-#include "flopwatch/cli/run_main.hpp"
+#include "flopwatch/cli/run_main.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/core/host_tensor.hpp"
+#include "flopwatch/core/host_tensor.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "flopwatch/device/kernel.hpp"
+#include "flopwatch/device/kernel.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -19,10 +19,13 @@ using ProbeOps = OpList<PeakFlops, Stream, Digest>;
 
 using AllOps = BuiltInOps::With<PeakFlops, Stream, Digest>;
 
-template <AnyOpList Ops, class Provider>
+// `Ops` is an OpList. These two state no concept, since g++ and HIP's clang would give them different
+// symbols.
+
+template <class Ops, class Provider>
 bool provides(const Provider& provider, const Op& op);
 
-template <AnyOpList Ops, class Provider>
+template <class Ops, class Provider>
 Kernels provided_kernels(const Provider& provider, const Op& op);
 
 /// A device with a provider's kernels, which come before those of its registry. The provider's type may be

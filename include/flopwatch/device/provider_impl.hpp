@@ -1,15 +1,15 @@
 #pragma once
 
-#include "flopwatch/device/provider.hpp"
+#include "flopwatch/device/provider.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 
-template <AnyOpList Ops, class Provider>
+template <class Ops, class Provider>
 bool provides(const Provider& provider, const Op& op) {
   return Ops::visit(op, false, [&](const auto& description) { return provider.accepts(description, op); });
 }
 
-template <AnyOpList Ops, class Provider>
+template <class Ops, class Provider>
 Kernels provided_kernels(const Provider& provider, const Op& op) {
   return Ops::visit(op, Kernels{}, [&](const auto& description) {
     return provider.accepts(description, op) ? provider.kernels(description, op) : Kernels{};

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "flopwatch/estimate/device_csv.hpp"
-#include "flopwatch/estimate/device_files.hpp"
+#include "flopwatch/estimate/device_files.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/harness/roof_share.hpp"
 #include "flopwatch/io/destination.hpp"
 #include "flopwatch/io/result_reader.hpp"

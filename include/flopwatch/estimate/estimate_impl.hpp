@@ -13,7 +13,7 @@
 
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/core/sorting.hpp"
-#include "flopwatch/estimate/estimate.hpp"
+#include "flopwatch/estimate/estimate.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/estimate/workload_counts.hpp"
 #include "flopwatch/probes/known_devices.hpp"
 

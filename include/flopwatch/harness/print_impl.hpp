@@ -4,7 +4,7 @@
 #include <ostream>
 #include <string>
 
-#include "flopwatch/harness/print.hpp"
+#include "flopwatch/harness/print.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

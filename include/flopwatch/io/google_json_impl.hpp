@@ -10,7 +10,7 @@
 #include <string>
 #include <utility>
 
-#include "flopwatch/io/google_json.hpp"
+#include "flopwatch/io/google_json.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/io/json_writer.hpp"
 #include "flopwatch/io/machine_fields.hpp"
 #include "flopwatch/io/result_json.hpp"

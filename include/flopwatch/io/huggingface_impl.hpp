@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "flopwatch/io/huggingface.hpp"
+#include "flopwatch/io/huggingface.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/io/huggingface/awq.hpp"
 #include "flopwatch/io/huggingface/checkpoint.hpp"
 #include "flopwatch/io/huggingface/config.hpp"

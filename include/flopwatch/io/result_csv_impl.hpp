@@ -10,7 +10,7 @@
 
 #include "flopwatch/core/finite.hpp"
 #include "flopwatch/io/machine_fields.hpp"
-#include "flopwatch/io/result_csv.hpp"
+#include "flopwatch/io/result_csv.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/io/result_fields.hpp"
 #include "flopwatch/io/warning_names.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "flopwatch/io/json_writer.hpp"
-#include "flopwatch/io/result_json.hpp"
+#include "flopwatch/io/result_json.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -16,7 +16,7 @@
 #include "flopwatch/io/result_fields.hpp"
 #include "flopwatch/io/result_file.hpp"
 #include "flopwatch/io/result_json.hpp"
-#include "flopwatch/io/result_reader.hpp"
+#include "flopwatch/io/result_reader.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/io/text_file.hpp"
 #include "flopwatch/io/upgrade_0_1.hpp"
 

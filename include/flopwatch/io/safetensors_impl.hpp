@@ -6,7 +6,7 @@
 #include "flopwatch/core/host_tensor.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/io/files.hpp"
-#include "flopwatch/io/safetensors.hpp"
+#include "flopwatch/io/safetensors.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/io/safetensors/reader.hpp"
 #include "flopwatch/io/safetensors/writer.hpp"
 

@@ -9,7 +9,7 @@
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/io/json_writer.hpp"
 #include "flopwatch/io/result_json.hpp"
-#include "flopwatch/io/trace_json.hpp"
+#include "flopwatch/io/trace_json.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

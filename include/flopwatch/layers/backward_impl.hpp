@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/layers/backward.hpp"
+#include "flopwatch/layers/backward.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

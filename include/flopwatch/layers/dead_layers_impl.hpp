@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "flopwatch/layers/dead_layers.hpp"
+#include "flopwatch/layers/dead_layers.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "flopwatch/layers/lowering.hpp"
+#include "flopwatch/layers/lowering.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

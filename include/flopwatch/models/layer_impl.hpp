@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/models/layer.hpp"
+#include "flopwatch/models/layer.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

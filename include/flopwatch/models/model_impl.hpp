@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "flopwatch/models/model.hpp"
+#include "flopwatch/models/model.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

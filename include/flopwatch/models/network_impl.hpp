@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/models/network.hpp"
+#include "flopwatch/models/network.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/models/plan.hpp"
+#include "flopwatch/models/plan.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -30,8 +30,9 @@ OpParser parser_of() {
           }};
 }
 
-/// A template, so that only a file that parses ops compiles all of them.
-template <AnyOpList Ops>
+/// A template, so that only a file that parses ops compiles all of them. It states no concept, since g++ and
+/// clang would give it different symbols.
+template <class Ops>
 OpParsers parsers_of() {
   OpParsers parsers;
   Ops::for_each([&]<class D>(const D&) { parsers.push_back(parser_of<D>()); });

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/probes/known_devices.hpp"
+#include "flopwatch/probes/known_devices.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -9,7 +9,7 @@
 #include "flopwatch/core/machine.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/core/version.hpp"
-#include "flopwatch/probes/machine.hpp"
+#include "flopwatch/probes/machine.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/system/all.hpp"
 
 namespace flopwatch {

@@ -20,7 +20,7 @@
 #include "flopwatch/device/any_backend.hpp"
 #include "flopwatch/harness/options.hpp"
 #include "flopwatch/ops/roof_probes.hpp"
-#include "flopwatch/probes/roofs.hpp"
+#include "flopwatch/probes/roofs.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

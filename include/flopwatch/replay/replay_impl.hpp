@@ -12,7 +12,7 @@
 #include "flopwatch/bench/op/benchmark.hpp"
 #include "flopwatch/bench/op/op_bench.hpp"
 #include "flopwatch/core/stop_flag.hpp"
-#include "flopwatch/replay/replay.hpp"
+#include "flopwatch/replay/replay.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/replay/replay_list.hpp"
 
 namespace flopwatch {

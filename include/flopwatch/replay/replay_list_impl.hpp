@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "flopwatch/replay/replay_list.hpp"
+#include "flopwatch/replay/replay_list.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

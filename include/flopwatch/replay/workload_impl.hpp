@@ -14,7 +14,7 @@
 #include "flopwatch/replay/readers/call_counter.hpp"
 #include "flopwatch/replay/readers/overrides.hpp"
 #include "flopwatch/replay/readers/source_reader.hpp"
-#include "flopwatch/replay/workload.hpp"
+#include "flopwatch/replay/workload.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

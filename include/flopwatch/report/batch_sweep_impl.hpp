@@ -11,7 +11,7 @@
 
 #include "flopwatch/core/sorting.hpp"
 #include "flopwatch/core/text.hpp"
-#include "flopwatch/report/batch_sweep.hpp"
+#include "flopwatch/report/batch_sweep.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/report/cells.hpp"
 #include "flopwatch/report/tables.hpp"
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "flopwatch/report/diff.hpp"
+#include "flopwatch/report/diff.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "flopwatch/io/result_file.hpp"
-#include "flopwatch/report/html.hpp"
+#include "flopwatch/report/html.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/report/html/assets.hpp"
 #include "flopwatch/report/html/page_data.hpp"
 

@@ -10,7 +10,7 @@
 
 #include "flopwatch/core/error.hpp"
 #include "flopwatch/core/result.hpp"
-#include "flopwatch/report/scaling.hpp"
+#include "flopwatch/report/scaling.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

@@ -21,7 +21,7 @@
 #include "flopwatch/report/meter_table.hpp"
 #include "flopwatch/report/ranks_table.hpp"
 #include "flopwatch/report/replay_table.hpp"
-#include "flopwatch/report/tables.hpp"
+#include "flopwatch/report/tables.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/report/text_table.hpp"
 
 namespace flopwatch {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/tune/choose_kernel.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::detail {
 

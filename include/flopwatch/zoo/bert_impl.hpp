@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/zoo/bert.hpp"
+#include "flopwatch/zoo/bert.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

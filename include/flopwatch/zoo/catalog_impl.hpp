@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwatch/zoo/catalog.hpp"
+#include "flopwatch/zoo/catalog.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

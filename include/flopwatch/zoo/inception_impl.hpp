@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/zoo/inception.hpp"
+#include "flopwatch/zoo/inception.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

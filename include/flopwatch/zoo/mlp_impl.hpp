@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/zoo/mlp.hpp"
+#include "flopwatch/zoo/mlp.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

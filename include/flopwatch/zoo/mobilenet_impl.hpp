@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "flopwatch/zoo/mobilenet.hpp"
+#include "flopwatch/zoo/mobilenet.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/zoo/plain_cnns.hpp"
+#include "flopwatch/zoo/plain_cnns.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/zoo/resnet.hpp"
+#include "flopwatch/zoo/resnet.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch::models {
 

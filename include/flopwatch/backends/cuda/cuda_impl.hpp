@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/backends/cuda.hpp"
+#include "flopwatch/backends/cuda.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/backends/cuda/isa.hpp"
 #include "flopwatch/backends/cuda/vendors.hpp"
 #include "flopwatch/backends/gpu/gpu_impl.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "flopwatch/backends/gpu/gpu_impl.hpp"
-#include "flopwatch/backends/hip.hpp"
+#include "flopwatch/backends/hip.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/backends/hip/isa.hpp"
 #include "flopwatch/backends/hip/vendors.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "flopwatch/backends/host/host_device.hpp"
+#include "flopwatch/backends/host/host_device.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/system/memory.hpp"
 #include "flopwatch/system/pages.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "flopwatch/backends/host.hpp"
+#include "flopwatch/backends/host.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/backends/host/cpu_info.hpp"
 #include "flopwatch/kernels/cpu/roofs/kernels.hpp"
 

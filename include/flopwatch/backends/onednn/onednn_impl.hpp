@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "flopwatch/backends/host/cpu_info.hpp"
-#include "flopwatch/backends/onednn.hpp"
+#include "flopwatch/backends/onednn.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/backends/onednn/provider.hpp"
 
 namespace flopwatch {

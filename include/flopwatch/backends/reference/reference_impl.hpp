@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "flopwatch/backends/host/cpu_info.hpp"
-#include "flopwatch/backends/reference.hpp"
+#include "flopwatch/backends/reference.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/backends/reference/provider.hpp"
 
 namespace flopwatch {

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <vector>
 
-#include "flopwatch/bench/gate/diff_programs.hpp"
+#include "flopwatch/bench/gate/diff_programs.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/gate/gate.hpp"
 #include "flopwatch/system/files.hpp"
 #include "flopwatch/system/spawn.hpp"

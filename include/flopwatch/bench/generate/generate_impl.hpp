@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/bench/generate/generate.hpp"
+#include "flopwatch/bench/generate/generate.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/generate/generation_run.hpp"
 
 namespace flopwatch {

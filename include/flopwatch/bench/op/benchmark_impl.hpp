@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/bench/op/benchmark.hpp"
+#include "flopwatch/bench/op/benchmark.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/op/op_bench.hpp"
 #include "flopwatch/device/backend_for.hpp"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "flopwatch/bench/op/op_bench.hpp"
-#include "flopwatch/bench/op/own_kernel.hpp"
+#include "flopwatch/bench/op/own_kernel.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/op/tuning.hpp"
 #include "flopwatch/check/check_kernel.hpp"
 #include "flopwatch/check/verify.hpp"

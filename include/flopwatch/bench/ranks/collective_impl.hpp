@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/bench/ranks/collective.hpp"
+#include "flopwatch/bench/ranks/collective.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/ranks/collective_options.hpp"
 #include "flopwatch/bench/ranks/merged_result.hpp"
 #include "flopwatch/bench/result_header.hpp"

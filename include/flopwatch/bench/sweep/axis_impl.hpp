@@ -15,7 +15,7 @@
 
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/bench/op/options.hpp"
-#include "flopwatch/bench/sweep/axis.hpp"
+#include "flopwatch/bench/sweep/axis.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/watched_measure.hpp"
 #include "flopwatch/core/stop_flag.hpp"
 #include "flopwatch/harness/measure.hpp"

@@ -18,7 +18,7 @@
 #include "flopwatch/bench/energy_choice.hpp"
 #include "flopwatch/bench/op/tuning.hpp"
 #include "flopwatch/bench/sweep/axis.hpp"
-#include "flopwatch/bench/sweep/sweep.hpp"
+#include "flopwatch/bench/sweep/sweep.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

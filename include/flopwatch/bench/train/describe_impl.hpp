@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flopwatch/bench/train/describe.hpp"
+#include "flopwatch/bench/train/describe.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/train/step_counts.hpp"
 
 namespace flopwatch {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "flopwatch/bench/train/model_run.hpp"
-#include "flopwatch/bench/train/train.hpp"
+#include "flopwatch/bench/train/train.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace flopwatch {
 

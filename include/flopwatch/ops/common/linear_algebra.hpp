@@ -29,19 +29,50 @@ struct MatrixView {
 template <class S>
 using MultiplyAdd = void (*)(Index m, Index n, Index k, MatrixView<S> a, MatrixView<S> b, MatrixView<S> c);
 
+using FourDoubles [[gnu::vector_size(4 * sizeof(double))]] = double;
+
+/// Eight sums in vector registers.
+struct EightSums {
+  FourDoubles low{};
+  FourDoubles high{};
+
+  /// `left` is one number for all eight, or has one for each.
+  [[gnu::always_inline]] void add(double left, const double* right) {
+    const EightSums row = load(right);
+    low += left * row.low;
+    high += left * row.high;
+  }
+  [[gnu::always_inline]] void add(const double* left, const double* right) {
+    low += load(left).low * load(right).low;
+    high += load(left).high * load(right).high;
+  }
+
+  [[nodiscard]] double operator[](Index i) const { return i < 4 ? low[i] : high[i - 4]; }
+
+ private:
+  [[gnu::always_inline]] static EightSums load(const double* values) {
+    EightSums loaded;
+    std::memcpy(&loaded.low, values, sizeof(FourDoubles));
+    std::memcpy(&loaded.high, values + 4, sizeof(FourDoubles));
+    return loaded;
+  }
+};
+
 /// A tile of sums that stays in registers.
 struct ReferenceTile {
   static constexpr Index rows = 4;
   static constexpr Index columns = 8;
 
-  std::array<double, rows * columns> sums{};
+  std::array<EightSums, rows> sums{};
 
   /// `a` has `rows` values for each term, and `b` has `columns`.
   void add(Index terms, const double* a, const double* b) {
-    std::array<double, rows * columns> own{};
+    std::array<EightSums, rows> own{};
     for (Index p = 0; p < terms; ++p, a += rows, b += columns) {
-      FLOPWATCH_UNROLL_BY(32)
-      for (Index i = 0; i < rows * columns; ++i) own[to_size(i)] += a[i / columns] * b[i % columns];
+      own[0].add(a[0], b);
+      own[1].add(a[1], b);
+      own[2].add(a[2], b);
+      own[3].add(a[3], b);
     }
     sums = own;
   }
@@ -65,14 +96,31 @@ inline void add_panels(Index m, Index n, Index k, const double* a, const double*
       vectorized([&] { tile.add(k, a + (i * k), b + (j * k)); });
       for (Index r = 0; r < std::min(ReferenceTile::rows, m - i); ++r) {
         for (Index q = 0; q < std::min(ReferenceTile::columns, n - j); ++q)
-          c(i + r, j + q) += tile.sums[to_size((r * ReferenceTile::columns) + q)];
+          c(i + r, j + q) += tile.sums[to_size(r)][q];
       }
+    }
+  }
+}
+
+/// For a product with one row, column or term and a narrow b, as a depthwise convolution has. Packing would
+/// cost more than it saves.
+inline void multiply_add_thin(Index m, Index n, Index k, MatrixView<double> a, MatrixView<double> b,
+                              MatrixView<double> c) {
+  for (Index i = 0; i < m; ++i) {
+    for (Index j = 0; j < n; ++j) {
+      double total = 0;
+      for (Index p = 0; p < k; ++p) total += a(i, p) * b(p, j);
+      c(i, j) += total;
     }
   }
 }
 
 inline void multiply_add(Index m, Index n, Index k, MatrixView<double> a, MatrixView<double> b,
                          MatrixView<double> c) {
+  if (std::min({m, n, k}) == 1 && std::min(n, k) <= 64) {
+    multiply_add_thin(m, n, k, a, b, c);
+    return;
+  }
   constexpr Index side = 256;
   const Index depth = std::min(side, k);
   const Index left_size = round_up(std::min(side, m), ReferenceTile::rows) * depth;
@@ -94,15 +142,12 @@ inline void multiply_add(Index m, Index n, Index k, MatrixView<double> a, Matrix
 
 /// Returns the sum of left[i] x right[i].
 inline double dot(const double* left, const double* right, Index count) {
-  std::array<double, 8> sums{};
+  EightSums sums;
   Index i = 0;
-  for (; i + 8 <= count; i += 8) {
-    FLOPWATCH_UNROLL_BY(8)
-    for (Index lane = 0; lane < 8; ++lane) sums[to_size(lane)] += left[i + lane] * right[i + lane];
-  }
+  for (; i + 8 <= count; i += 8) sums.add(left + i, right + i);
   double total = 0;
   for (; i < count; ++i) total += left[i] * right[i];
-  for (const double sum : sums) total += sum;
+  for (Index lane = 0; lane < 8; ++lane) total += sums[lane];
   return total;
 }
 

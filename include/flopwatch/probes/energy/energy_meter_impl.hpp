@@ -8,7 +8,7 @@
 
 #include "flopwatch/harness/options.hpp"
 #include "flopwatch/harness/statistics.hpp"
-#include "flopwatch/probes/energy/energy_meter.hpp"
+#include "flopwatch/probes/energy/energy_meter.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/probes/energy/gauge.hpp"
 
 namespace flopwatch {

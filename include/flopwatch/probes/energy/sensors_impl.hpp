@@ -11,7 +11,7 @@
 #include "flopwatch/probes/energy/gpu_sensors.hpp"
 #include "flopwatch/probes/energy/power_command.hpp"
 #include "flopwatch/probes/energy/rapl.hpp"
-#include "flopwatch/probes/energy/sensors.hpp"
+#include "flopwatch/probes/energy/sensors.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/system/affinity.hpp"
 
 namespace flopwatch {
