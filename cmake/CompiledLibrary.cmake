@@ -11,7 +11,7 @@ function(flopwatch_add_compiled_library)
     target_link_libraries(flopwatch_compiled PUBLIC flopwatch::energy)
     target_compile_definitions(flopwatch_compiled PUBLIC FLOPWATCH_COMPILED)
     target_compile_features(flopwatch_compiled PUBLIC cxx_std_20)
-    set_target_properties(flopwatch_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
+    set_target_properties(flopwatch_compiled PROPERTIES UNITY_BUILD OFF)
   endif()
 
   flopwatch_compile_part(flopwatch_compiled "" models.cpp check.cpp host.cpp ops.cpp)
@@ -31,7 +31,6 @@ function(flopwatch_add_compiled_library)
     endif()
     add_library(${kernels} STATIC EXCLUDE_FROM_ALL)
     target_link_libraries(${kernels} PRIVATE flopwatch_compiled)
-    set_target_properties(${kernels} PROPERTIES POSITION_INDEPENDENT_CODE ON)
     flopwatch_compile_part(${kernels} flopwatch::${vendor} ${source})
     if(NOT flopwatch_builds_itself)  # Of flopwatch's own programs, only those that use a GPU link them.
       # The two need each other, which CMake allows for static libraries.
@@ -51,7 +50,8 @@ function(flopwatch_compile_part library dependency)
   if(flopwatch_builds_itself)
     return()
   endif()
-  set_target_properties(${library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  # A user may link it into a shared library.
+  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_COMPILE_COMMANDS OFF)
   # A slow kernel is a wrong figure, so they are optimised in a user's debug build too.
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${library} PRIVATE $<$<NOT:$<CONFIG:Release,RelWithDebInfo>>:-O2>)

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "flopwatch/check/picks.hpp"
 #include "flopwatch/check/slice.hpp"
 #include "flopwatch/check/storage.hpp"
 

@@ -3,6 +3,7 @@
 #include <ostream>
 #include <vector>
 
+#include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/harness/print.hpp"
 
@@ -18,11 +19,10 @@ struct Tuning {
 };
 
 /// A line for each candidate, then one for the winner, with no newline at the end.
-inline std::ostream& operator<<(std::ostream& stream, const Tuning& tuning) {
-  for (const Result& result : tuning.ranking) stream << result << '\n';
-  Result best = tuning.best;
-  if (best.status == Status::ok) best.name += ": " + best.implementation;
-  return stream << best;
-}
+FLOPWATCH_API std::ostream& operator<<(std::ostream& stream, const Tuning& tuning);
 
 }  // namespace flopwatch
+
+#ifndef FLOPWATCH_COMPILED
+#include "flopwatch/bench/op/tuning_impl.hpp"
+#endif

@@ -52,15 +52,22 @@ class ThreadScope {
 
 #ifdef _OPENMP
 
+/// The most threads that the calling thread is known to be able to start.
+inline thread_local int largest_team = 1;
+
 /// An OpenMP runtime ends the process if it cannot create a thread. So before the calling thread's team
 /// grows, this finds out whether the system allows that many, and throws if it does not.
-[[gnu::noinline]] inline void require_team_can_start(int threads) {
-  static thread_local int largest_team = 1;
-  if (threads <= largest_team || omp_in_parallel() != 0) return;
+[[gnu::noinline]] inline void try_larger_team(int threads) {
+  if (omp_in_parallel() != 0) return;
   const int more = std::min(threads, omp_get_thread_limit()) - largest_team;
   const int started = try_threads(more, openmp_stack_bytes());
   if (started < more) refuse_threads(largest_team + started, threads);
   largest_team = threads;
+}
+
+/// It is in every timed call, so the usual case is inline.
+inline void require_team_can_start(int threads) {
+  if (threads > largest_team) try_larger_team(threads);
 }
 
 #endif
