@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cstddef>
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/io/text_file.hpp"
@@ -30,6 +32,56 @@ TEST_CASE("a warning keeps its code when the list is sorted, cut or appended") {
   std::erase(warnings, "a");
   CHECK_FALSE(warnings.has(WarningCode::fallback));
   CHECK(warnings.has(WarningCode::drift));
+}
+
+TEST_CASE("each of many warnings has its own code, wherever it is moved") {
+  const auto code_for = [](std::size_t number) {
+    return static_cast<WarningCode>(number % detail::EnumNames<WarningCode>::names.size());
+  };
+  const auto wrong_codes = [&](const Warnings& warnings) {
+    return std::ranges::count_if(warnings, [&](const std::string& sentence) {
+      return warnings.code_of(sentence) != code_for(std::stoul(sentence));
+    });
+  };
+  std::vector<Result> results{{.id = "a"}};
+  Warnings& many = results[0].warnings;
+  for (std::size_t i = 0; i < 40'000; ++i) many.add(code_for(i), std::to_string(i));
+  CHECK(wrong_codes(many) == 0);
+  CHECK(many.code_of("40000") == WarningCode::other);
+
+  std::ranges::sort(many);
+  std::erase_if(many,
+                [&](const std::string& one) { return code_for(std::stoul(one)) == WarningCode::drift; });
+  CHECK(wrong_codes(many) == 0);
+  CHECK_FALSE(many.has(WarningCode::drift));
+  CHECK(many.has(WarningCode::program_failed));
+
+  Warnings appended;
+  appended.append(many);
+  const Warnings read = parse_results(results_json({}, results)).results.at(0).warnings;
+  CHECK((appended.size() == many.size() && read.size() == many.size()));
+  CHECK(wrong_codes(appended) == 0);
+  CHECK(wrong_codes(read) == 0);
+}
+
+TEST_CASE("a sentence that is added twice is listed twice, with its first code") {
+  Warnings warnings;
+  CHECK(warnings.code_of("") == WarningCode::other);
+  for (const WarningCode code : {WarningCode::drift, WarningCode::fallback}) {
+    for (const char* const sentence : {"a", ""}) warnings.add(code, sentence);
+  }
+  CHECK(detail::code_names(warnings) == std::vector<std::string>(4, "drift"));
+  CHECK_FALSE(warnings.has(WarningCode::fallback));
+}
+
+TEST_CASE("a list of warnings can be filled again after it was moved from") {
+  Warnings first;
+  for (const char* const sentence : {"a", "b", "c", "d", "e"}) first.add(WarningCode::drift, sentence);
+  const Warnings second = std::move(first);
+  first.clear();  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  first.add(WarningCode::fallback, "f");
+  CHECK(detail::code_names(first) == std::vector<std::string>{"fallback"});
+  CHECK(second.code_of("e") == WarningCode::drift);
 }
 
 TEST_CASE("every code survives a result file, and is in the manual") {

@@ -2,6 +2,7 @@
 
 // Warnings are sentences for people, each with a code for programs. This file is C++17.
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -72,8 +73,10 @@ class Warnings : public std::vector<std::string> {
   // NOLINTNEXTLINE(google-explicit-constructor): any list of sentences is one of warnings
   Warnings(std::vector<std::string> sentences) : std::vector<std::string>(std::move(sentences)) {}
 
+  /// A sentence that is added again keeps its first code.
   [[gnu::noinline]] void add(WarningCode code, const std::string& sentence) {
-    coded_.push_back(detail::concat(static_cast<char>(code), sentence));
+    if (2 * used_slots_ >= slots_.size()) grow();
+    fill_slot(detail::concat(static_cast<char>(code), sentence));
     push_back(detail::concat(sentence));
   }
 
@@ -84,10 +87,9 @@ class Warnings : public std::vector<std::string> {
 
   /// Returns the code of one of the sentences.
   [[nodiscard]] WarningCode code_of(std::string_view sentence) const {
-    for (const std::string_view entry : coded_) {
-      if (entry.substr(1) == sentence) return static_cast<WarningCode>(entry.front());
-    }
-    return WarningCode::other;
+    if (slots_.empty()) return WarningCode::other;
+    const std::string& entry = slots_[slot_of(sentence)];
+    return entry.empty() ? WarningCode::other : static_cast<WarningCode>(entry.front());
   }
 
   /// Returns whether any of the sentences has this code.
@@ -98,8 +100,35 @@ class Warnings : public std::vector<std::string> {
   }
 
  private:
-  /// Each is a code in one byte, and then its sentence. So the list may be sorted or cut like any vector.
-  std::vector<std::string> coded_;
+  /// Returns the slot that holds the sentence, or else the free one where it belongs.
+  [[nodiscard, gnu::noinline]] std::size_t slot_of(std::string_view sentence) const {
+    std::size_t slot = std::hash<std::string_view>()(sentence) % slots_.size();
+    while (!slots_[slot].empty() && std::string_view(slots_[slot]).substr(1) != sentence)
+      slot = (slot + 1) % slots_.size();
+    return slot;
+  }
+
+  [[gnu::noinline]] void fill_slot(std::string entry) {
+    std::string& slot = slots_[slot_of(std::string_view(entry).substr(1))];
+    if (!slot.empty()) return;
+    slot.swap(entry);
+    ++used_slots_;
+  }
+
+  [[gnu::noinline]] void grow() {
+    std::vector<std::string> entries(slots_.empty() ? 4 : 2 * slots_.size());
+    entries.swap(slots_);
+    used_slots_ = 0;
+    for (std::string& entry : entries) {
+      if (!entry.empty()) fill_slot(std::move(entry));
+    }
+  }
+
+  /// A hash table with linear probing, at most half full. A slot is empty, or holds a code in one byte and
+  /// then its sentence, so the list may be sorted or cut like any vector. A standard map would add to the
+  /// compile time of every file that measures.
+  std::vector<std::string> slots_;
+  std::size_t used_slots_ = 0;
 };
 
 namespace detail {
