@@ -4,8 +4,10 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <numbers>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/kernels/cpu/simd.hpp"
@@ -49,9 +51,9 @@ std::vector<double> wide_range() {
 TEST_CASE("smooth activations are accurate at every magnitude") {
   const std::vector<double> x = wide_range();
   for (const Activation activation :
-       {Activation::sigmoid, Activation::tanh, Activation::gelu, Activation::silu}) {
-    // gelu's lower tail is the only place where the error is absolute.
-    const double floor = activation == Activation::gelu ? 1 : 1e-29;
+       {Activation::sigmoid, Activation::tanh, Activation::gelu, Activation::silu, Activation::gelu_tanh}) {
+    // The lower tail of a GELU is the only place where the error is absolute.
+    const double floor = activation == Activation::gelu || activation == Activation::gelu_tanh ? 1 : 1e-29;
     const auto inspect = [&](const NamedValues& got) {
       for (std::size_t i = 0; i < x.size(); ++i) {
         const double exact = detail::activate(activation, x[i]);
@@ -65,7 +67,7 @@ TEST_CASE("smooth activations are accurate at every magnitude") {
 
 TEST_CASE("derivatives that start from the input are accurate at every magnitude") {
   const std::vector<double> x = wide_range();
-  for (const Activation activation : {Activation::gelu, Activation::silu}) {
+  for (const Activation activation : {Activation::gelu, Activation::silu, Activation::gelu_tanh}) {
     const auto inspect = [&](const NamedValues& got) {
       for (std::size_t i = 0; i < x.size(); ++i) {
         const double exact = detail::derivative(activation, x[i]);
@@ -75,6 +77,56 @@ TEST_CASE("derivatives that start from the input are accurate at every magnitude
     };
     for_each_outcome(ActivateBackward{std::ssize(x), activation}.text(),
                      {{"dy", std::vector<double>(x.size(), 1)}, {"saved", x}}, inspect);
+  }
+}
+
+TEST_CASE("the reference of gelu-tanh is the formula with tanh") {
+  double worst = 0;
+  for (const double x : wide_range()) {
+    const double formula =
+        x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x)))) / 2;
+    const double error =
+        std::fabs(detail::activate(Activation::gelu_tanh, x) - formula) / std::max(std::fabs(x), 1.0);
+    if (!(error <= worst)) worst = error;
+  }
+  CHECK(worst <= 1e-15);
+}
+
+/// Gives the op `special` in all of the operand `input`, and 1 in all its other inputs. Our kernels must give
+/// what the activation makes of that, unless it makes NaN of an infinity.
+void check_special(const std::string& text, std::string_view input, Activation activation, double special) {
+  const double exact = detail::activate(activation, special);
+  if (std::isnan(exact) && !std::isnan(special)) return;
+  const Op op = parse_op(text);
+  NamedValues values;
+  std::string_view output;
+  for (const Operand& operand : op.operands()) {
+    if (operand.access != Access::write)
+      values[operand.name].assign(detail::to_size(stored_elements(operand)),
+                                  operand.name == input ? special : 1);
+    if (operand.name == "y" || operand.name == "c") output = operand.name;
+  }
+  const auto inspect = [&](const NamedValues& got) {
+    INFO("at " << special << " the first is " << got.at(output).front() << ", and all should be " << exact);
+    CHECK(std::ranges::all_of(got.at(output),
+                              [&](double y) { return std::isnan(exact) ? std::isnan(y) : y == exact; }));
+  };
+  for_each_outcome(text, values, inspect, false);
+}
+
+TEST_CASE("every kernel with an activation follows the reference at infinity and NaN") {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const auto [op, input] = GENERATE(
+      std::pair{"activate count=19", "x"}, std::pair{"activate count=19 dtype=f16", "x"},
+      std::pair{"add count=19 dtype=bf16", "b"}, std::pair{"matmul 7x19x3 bias", "bias"},
+      std::pair{"matmul 2x19x16 transpose_b residual dtype=f16", "residual"},
+      std::pair{"conv ic8ih28oc8kh3ph1 bias", "bias"}, std::pair{"conv g8ic8ih5oc8kh3ph1 bias", "bias"},
+      std::pair{"batch-norm rows=3 channels=19 residual", "residual"},
+      std::pair{"batch-norm rows=3 channels=19 training residual", "residual"});
+  for (const auto name : detail::EnumNames<Activation>::names) {
+    for (const double special : {infinity, -infinity, nan})
+      check_special(detail::concat(op, " activation=", name), input, detail::parse_enum<Activation>(name),
+                    special);
   }
 }
 

@@ -138,7 +138,8 @@ TEST_CASE("worked example: activations, whose backward passes are their slopes")
                             {"sigmoid", {0.2689414, 0.8807971, 0.9990889}},
                             {"tanh", {-0.7615942, 0.9640276, 0.9999983}},
                             {"gelu", {-0.1586553, 1.9544997, 7}},
-                            {"silu", {-0.2689414, 1.7615942, 6.9936226}}};
+                            {"silu", {-0.2689414, 1.7615942, 6.9936226}},
+                            {"gelu-tanh", {-0.1588080, 1.9545977, 7}}};
   for (const auto& [name, y] : answers) {
     const std::string rest = detail::concat(" count=3 activation=", name);
     check_worked("activate" + rest, x, {{"y", y}});

@@ -72,6 +72,7 @@ TEST_CASE("a kernel for a slightly different op is caught") {
       {"fold-batch-norm channels=5 width=3 bias", "bias=false"},
       {"activate count=100 activation=relu6", "activation=relu"},
       {"activate count=100 activation=gelu", "activation=silu"},
+      {"activate count=100 activation=gelu-tanh", "activation=gelu"},
       {"activate-backward count=100 activation=relu6", "activation=relu"},
       {"bias-gradient rows=50000 channels=3", "rows=49999"},
       {"mean-absolute-error count=5000", "count=4999"},

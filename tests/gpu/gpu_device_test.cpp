@@ -176,6 +176,9 @@ TEST_CASE("a GPU's cost counts each cast, and each further pass over a tensor") 
   using Pair = std::pair<Index, Index>;
   CHECK(cost("matmul 10x20x30 residual activation=relu") == Pair{1, 0});
   CHECK(cost("matmul 10x20x30 b_dtype=f32 bias activation=gelu") == Pair{4, 4 * (600 + 20 + 200)});
+  CHECK(cost("matmul 10x20x30 activation=gelu-tanh") == Pair{1, 0});
+  CHECK(cost("matmul 10x20x30 activation=gelu-tanh dtype=f32") == Pair{2, 8 * 200});
+  CHECK(cost("matmul 10x20x30 derivative=gelu-tanh") == Pair{2, 4 * 200});
   CHECK(cost("conv ic8ih8oc8kh3 pass=backward-weights weights_dtype=f32") == Pair{2, 4 * 576});
   CHECK(cost("int4-matmul 128x16x128") == Pair{1, 0});
   CHECK(cost("int4-matmul 129x16x128") == Pair{2, 4 * 16 * 128});

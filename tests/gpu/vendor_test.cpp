@@ -16,6 +16,7 @@
 namespace flopwatch::test::vendor_test {
 
 using detail::gpu::Adding;
+using detail::gpu::library_fuses;
 using detail::gpu::VendorCall;
 using detail::gpu::VendorProducts;
 using emulator::Runtime;
@@ -24,9 +25,10 @@ enum class Flaw : std::uint8_t { none, absent, declines, refuses_to_run, wrong }
 
 /// What a library would compute, by the reference: one type for both factors, and sums rounded to the output.
 template <class Description>
-void compute(Description op, DType output, bool relu, const VendorCall& call) {
-  op.epilogue = {call.bias != nullptr, call.addend != nullptr, relu ? Activation::relu : Activation::none,
-                 call.saved != nullptr ? Activation::relu : Activation::none};
+void compute(Description op, DType output, bool activation, const VendorCall& call) {
+  op.epilogue = {call.bias != nullptr, call.addend != nullptr,
+                 activation ? op.epilogue.activation : Activation::none,
+                 call.saved != nullptr ? op.epilogue.derivative : Activation::none};
   if constexpr (std::is_same_v<Description, Matmul>) {
     op.accumulate = false;
     op.b_dtype.reset();
@@ -66,18 +68,19 @@ detail::gpu::VendorLibrary<Description> mock(const char* name, const Runtime::St
             VendorProducts products;
             for (const Adding adding : {Adding::never, Adding::in_place, Adding::anywhere}) {
               const bool bias = fuses && adding == Adding::anywhere;
-              const bool relu = bias && op.epilogue.activation == Activation::relu;
+              const bool activation = bias && library_fuses(op.epilogue.activation, output);
               const bool derivative = std::is_same_v<Description, Conv> && adding == Adding::anywhere &&
-                                      op.epilogue.derivative == Activation::relu &&
+                                      library_fuses(op.epilogue.derivative, output) &&
                                       op.epilogue.activation == Activation::none;
               const auto run = [=](const VendorCall& call) {
                 if (flaw == Flaw::refuses_to_run) detail::cannot_run("not supported");
                 REQUIRE((call.addend == nullptr || adding == Adding::anywhere ||
                          (adding == Adding::in_place && call.addend == call.output)));
-                if (flaw != Flaw::wrong) Runtime::launch(*stream, [=] { compute(op, output, relu, call); });
+                if (flaw != Flaw::wrong)
+                  Runtime::launch(*stream, [=] { compute(op, output, activation, call); });
               };
               products.push_back({detail::concat(name, ' ', products.size()), run, output, 0,
-                                  Algorithm::direct, adding, bias, relu, derivative});
+                                  Algorithm::direct, adding, bias, activation, derivative});
             }
             return products;
           }};
@@ -106,6 +109,8 @@ TEST_CASE("our kernels finish whatever a library leaves of an op") {
     check_candidates(device, Op(conv, dtype));
   }
   check_candidates(device, parse_op("matmul 9x16x8 bias residual activation=relu dtype=f16"));
+  check_candidates(device, parse_op("matmul 9x16x8 bias residual activation=gelu-tanh dtype=f16"));
+  check_candidates(device, parse_op("conv ic8ih4oc8kh3 pass=backward-data derivative=gelu-tanh dtype=bf16"));
   check_candidates(device, parse_op("matmul 9x16x8 bias accumulate residual c_dtype=f16"));
 }
 

@@ -71,6 +71,10 @@ TEST_CASE("a batch of products keeps a broadcast, and is made dense where it was
 TEST_CASE("hipBLASLt's flags without values, its epilogues and its TF32 are read") {
   CHECK(only("hipblaslt-bench --flush --bias_vector -r f32_r --solution_index -1 --activation_type relu "
              "--compute_type xf32_r") == "1 matmul 128x128x128 bias activation=relu math=tf32");
+  const std::string gelu = "hipblaslt-bench -m 3 -n 3 -k 5 -r f32_r --activation_type gelu";
+  CHECK(only(gelu) == "1 matmul 3x3x5 activation=gelu-tanh");
+  CHECK(only(gelu + " --gradient") == "1 matmul 3x3x5 derivative=gelu-tanh");
+  CHECK(changes(gelu).empty());
   CHECK(changes("hipblaslt-bench -m 3 -n 4 -k 5 --alpha 2 --next_year 1") ==
         Lines{"left out: scales", "left out: the unknown flag next_year"});
   CHECK(only("hipblaslt-bench --a_type f8_r") == "!1 matmul 128x128x128 dtype=f16:f8:f16");

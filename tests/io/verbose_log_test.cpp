@@ -134,6 +134,10 @@ TEST_CASE("post-ops are fused where an epilogue can, and named where not") {
   };
   CHECK(only(with("binary_add:f32:3:ab+eltwise_gelu_erf")) == "1 matmul 3x5x4 residual activation=gelu");
   CHECK(changes(with("binary_add:f32:3:ab+eltwise_gelu_erf")).empty());
+  for (const char* const name : {"eltwise_gelu_tanh", "eltwise_gelu"}) {
+    CHECK(only(with(name)) == "1 matmul 3x5x4 activation=gelu-tanh");
+    CHECK(changes(with(name)).empty());
+  }
   CHECK(only(with("sum+eltwise_clip:0:6")) == "1 matmul 3x5x4 accumulate activation=relu6");
   CHECK(only(with("eltwise_relu:0.1+binary_add:f32:2")) == "1 matmul 3x5x4");
   CHECK(changes(with("eltwise_relu:0.1+binary_add:f32:2")) ==

@@ -52,7 +52,7 @@ std::vector<Form> forms() {
   }
   for (const Activation activation :
        {Activation::none, Activation::relu, Activation::relu6, Activation::sigmoid, Activation::tanh,
-        Activation::gelu, Activation::silu}) {
+        Activation::gelu, Activation::silu, Activation::gelu_tanh}) {
     all.push_back({detail::concat("activation ", static_cast<int>(activation)),
                    any_layer(layers::Activate{activation}),
                    {{3, 21}}});

@@ -155,7 +155,7 @@ inline Network random_network(std::uint64_t seed) {
     } else if (kind < 5) {
       nodes.push_back(net.add(name, layers::BatchNorm{}, x));
     } else if (kind < 8) {
-      const auto activation = coin() ? Activation::relu : static_cast<Activation>(random.between(0, 6));
+      const auto activation = coin() ? Activation::relu : static_cast<Activation>(random.between(0, 7));
       nodes.push_back(net.add(name, layers::Activate{activation}, x));
     } else if (kind < 11) {
       const Node other = any();

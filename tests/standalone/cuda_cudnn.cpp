@@ -127,16 +127,39 @@ TEST_CASE("a plan says what it fuses, and bare products are offered beside it") 
                                        conv("mb8ic64ih14oc64kh3ph1 bias residual activation=gelu dtype=f16"));
   REQUIRE(products.size() > 2);
   CHECK((products.front().bias && products.front().adding == detail::gpu::Adding::anywhere &&
-         !products.front().relu));
+         !products.front().activation));
   CHECK((!products.back().bias && products.back().adding == detail::gpu::Adding::never));
+}
+
+TEST_CASE("cuDNN accepts graphs with gelu-tanh and its derivative, and bare products are offered too") {
+  for (const char* const text :
+       {"mb8ic64ih14oc64kh3ph1 bias activation=gelu-tanh dtype=f16",
+        "mb8ic64ih14oc64kh3ph1 pass=backward-data derivative=gelu-tanh dtype=bf16"}) {
+    INFO(text);
+    const Conv op = conv(text);
+    // Their engines compile at run time, so none is listed without a driver.
+    const CudnnGraph graph = cudnn_graph(op, op.epilogue);
+    CudnnDescriptor operations(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+    CHECK(operations.refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, graph.operations()).try_to_finalize());
+    const auto products = cudnn_products(described(cards[2]), op);
+    REQUIRE(!products.empty());
+    CHECK((!products.back().activation && !products.back().derivative));
+  }
 }
 
 #endif
 
 TEST_CASE("cuDNN is left no epilogue that it would get wrong, and no image to crop") {
-  CHECK(cudnn_epilogue({true, true, Activation::gelu, Activation::relu}) == Epilogue{true, true});
-  CHECK(cudnn_epilogue({false, true, Activation::none, Activation::relu6}) == Epilogue{false, true});
-  CHECK(cudnn_epilogue({.derivative = Activation::relu}) == Epilogue{.derivative = Activation::relu});
+  CHECK(cudnn_epilogue({true, true, Activation::gelu, Activation::relu}, DType::f16) == Epilogue{true, true});
+  CHECK(cudnn_epilogue({false, true, Activation::none, Activation::relu6}, DType::f16) ==
+        Epilogue{false, true});
+  CHECK(cudnn_epilogue({.derivative = Activation::relu}, DType::f32) ==
+        Epilogue{.derivative = Activation::relu});
+  for (const Epilogue& gelu : {Epilogue{.bias = true, .activation = Activation::gelu_tanh},
+                               Epilogue{.bias = true, .derivative = Activation::gelu_tanh}}) {
+    CHECK(cudnn_epilogue(gelu, DType::bf16) == gelu);
+    CHECK(cudnn_epilogue(gelu, DType::f32) == Epilogue{.bias = true});
+  }
   CHECK(uncropped(conv("ic8ih10oc8oh4kh3sh2ph0")).padding == Padding{});
   CHECK_THAT(refusal([] { return uncropped(conv("ic8ih9oc8oh3kh3ph1")); }, ErrorKind::cannot_run),
              ContainsSubstring("crop"));

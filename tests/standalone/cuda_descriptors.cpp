@@ -128,6 +128,9 @@ TEST_CASE("cuBLASLt is left no epilogue that it would get wrong") {
                                             CUBLASLT_MATMUL_DESC_EPILOGUE);
   };
   CHECK(epilogue("matmul 1x1x1 bias activation=gelu") == CUBLASLT_EPILOGUE_BIAS);
+  CHECK(epilogue("matmul 1x1x1 bias activation=gelu-tanh") == CUBLASLT_EPILOGUE_BIAS);
+  CHECK(epilogue("matmul 1x1x1 bias activation=gelu-tanh dtype=f16") == CUBLASLT_EPILOGUE_GELU_BIAS);
+  CHECK(epilogue("matmul 1x1x1 activation=gelu-tanh dtype=bf16") == CUBLASLT_EPILOGUE_GELU);
   CHECK(epilogue("matmul 1x1x1 accumulate residual activation=relu") == CUBLASLT_EPILOGUE_DEFAULT);
   CHECK(epilogue("matmul 1x1x1 bias activation=relu c_dtype=f16") == CUBLASLT_EPILOGUE_DEFAULT);
 }

@@ -172,7 +172,7 @@ TEST_CASE("the calls to hipBLASLt, carried out as documented, give the reference
     const detail::gpu::VendorProducts products = detail::hip::hipblaslt_products({}, nullptr, op);
     REQUIRE(products.size() == 1);
     CHECK(products[0].name == "hipblaslt solution 42, choice 2");
-    CHECK((products[0].bias == op.epilogue.bias && products[0].relu == (round % 2 == 0)));
+    CHECK((products[0].bias == op.epilogue.bias && products[0].activation == (round % 2 == 0)));
     const auto run = [&](const Arguments& arguments) {
       products[0].run({.first = arguments.get<void>("a"),
                        .second = arguments.get<void>("b"),
@@ -211,6 +211,9 @@ TEST_CASE("hipBLASLt is left no epilogue that it would get wrong") {
     return attribute_of<std::uint32_t>(described(text).product.get(), HIPBLASLT_MATMUL_DESC_EPILOGUE);
   };
   CHECK(epilogue("matmul 1x1x1 bias activation=gelu") == HIPBLASLT_EPILOGUE_BIAS);
+  CHECK(epilogue("matmul 1x1x1 bias activation=gelu-tanh") == HIPBLASLT_EPILOGUE_BIAS);
+  CHECK(epilogue("matmul 1x1x1 bias activation=gelu-tanh dtype=f16") == HIPBLASLT_EPILOGUE_GELU_BIAS);
+  CHECK(epilogue("matmul 1x1x1 activation=gelu-tanh dtype=bf16") == HIPBLASLT_EPILOGUE_GELU);
   CHECK(epilogue("matmul 1x1x1 accumulate residual activation=relu") == HIPBLASLT_EPILOGUE_DEFAULT);
   CHECK(epilogue("matmul 1x1x1 bias activation=relu c_dtype=f16") == HIPBLASLT_EPILOGUE_DEFAULT);
 }

@@ -195,7 +195,7 @@ class RandomOps {
     return pick<std::optional<DType>>({std::nullopt, DType::f16, DType::bf16});
   }
 
-  Activation activation() { return static_cast<Activation>(between(0, 6)); }
+  Activation activation() { return static_cast<Activation>(between(0, 7)); }
 
   Epilogue epilogue() {
     const auto often_plain = [&] { return pick({Activation::none, Activation::relu, activation()}); };

@@ -46,7 +46,7 @@ inline gpu::VendorProducts cublaslt_products(const gpu::Owned<cublasLtHandle_t>&
                         .workspace_bytes = static_cast<Index>(found[i].workspaceSize),
                         .adding = gpu::Adding::anywhere,
                         .bias = all.bias,
-                        .relu = all.relu});
+                        .activation = all.activation != Activation::none});
   }
   return products;
 }

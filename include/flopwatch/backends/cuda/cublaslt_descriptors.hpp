@@ -37,9 +37,7 @@ struct CublasLtDescriptors : gpu::BlasEpilogue {
         static_cast<std::int32_t>(problem.first.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
     set(CUBLASLT_MATMUL_DESC_TRANSB,
         static_cast<std::int32_t>(problem.second.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
-    const cublasLtEpilogue_t with_relu = bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-    const cublasLtEpilogue_t without = bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
-    set(CUBLASLT_MATMUL_DESC_EPILOGUE, static_cast<std::uint32_t>(relu ? with_relu : without));
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, static_cast<std::uint32_t>(epilogue()));
     // The search does not follow this pointer, but takes it for an example of the bias's alignment.
     alignas(16) static const float example = 0;
     if (bias) set_bias(&example);
@@ -67,6 +65,13 @@ struct CublasLtDescriptors : gpu::BlasEpilogue {
   gpu::Owned<cublasLtMatmulPreference_t> preference;
 
  private:
+  [[nodiscard]] cublasLtEpilogue_t epilogue() const {
+    if (activation == Activation::relu) return bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
+    if (activation == Activation::gelu_tanh)
+      return bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+    return bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
+  }
+
   template <class T>
   void set(cublasLtMatmulDescAttributes_t attribute, T value) const {
     require(

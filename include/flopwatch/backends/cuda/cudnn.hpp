@@ -33,10 +33,10 @@ inline std::array<const void*, 6> cudnn_addresses(const gpu::VendorCall& call) {
 }
 
 /// Returns the start of an epilogue that cuDNN can fuse. Our kernels do the rest.
-inline Epilogue cudnn_epilogue(Epilogue epilogue) {
-  if (epilogue.derivative != Activation::relu || epilogue.activation > Activation::relu)
-    epilogue.derivative = Activation::none;
-  if (epilogue.activation != Activation::relu) epilogue.activation = Activation::none;
+inline Epilogue cudnn_epilogue(Epilogue epilogue, DType dtype) {
+  if (epilogue.activation != Activation::none && !gpu::library_fuses(epilogue.activation, dtype))
+    return {.bias = epilogue.bias, .residual = epilogue.residual};
+  if (!gpu::library_fuses(epilogue.derivative, dtype)) epilogue.derivative = Activation::none;
   return epilogue;
 }
 
@@ -69,9 +69,12 @@ inline CudnnGraph cudnn_graph(const Conv& op, const Epilogue& epilogue) {
     then([&](const auto& x) {
       graph.add(x, graph.image(cudnn_bias, {1, 1, 1, shape.back()}, dtype), result);
     });
-  if (epilogue.activation != Activation::none) then([&](const auto& x) { graph.relu(x, result); });
+  if (epilogue.activation != Activation::none)
+    then([&](const auto& x) { graph.activate(epilogue.activation, x, result); });
   if (epilogue.derivative != Activation::none)
-    then([&](const auto& x) { graph.relu_backward(x, graph.image(cudnn_saved, shape, dtype), result); });
+    then([&](const auto& x) {
+      graph.activate_backward(epilogue.derivative, x, graph.image(cudnn_saved, shape, dtype), result);
+    });
   return graph;
 }
 
@@ -126,8 +129,8 @@ inline gpu::VendorProducts cudnn_plans(const CudnnDevice& device, const Conv& op
          .algorithm = *algorithm,
          .adding = epilogue.residual ? gpu::Adding::anywhere : gpu::Adding::never,
          .bias = epilogue.bias,
-         .relu = epilogue.activation == Activation::relu,
-         .relu_derivative = epilogue.derivative == Activation::relu});
+         .activation = epilogue.activation != Activation::none,
+         .derivative = epilogue.derivative != Activation::none});
   }
   return products;
 }
@@ -137,7 +140,7 @@ inline gpu::VendorProducts cudnn_products(const CudnnDevice& device, const Conv&
   const Conv op = uncropped(given);
   gpu::VendorProducts products = cudnn_plans(device, op, {}, CUDNN_HEUR_MODE_A);
   if (products.empty()) products = cudnn_plans(device, op, {}, CUDNN_HEUR_MODE_FALLBACK);
-  const Epilogue epilogue = cudnn_epilogue(op.epilogue);
+  const Epilogue epilogue = cudnn_epilogue(op.epilogue, float_type(op.dtype));
   if (epilogue == Epilogue{}) return products;
   const gpu::VendorProducts fused = cudnn_plans(device, op, epilogue, CUDNN_HEUR_MODE_A);
   products.insert(products.begin(), fused.begin(), fused.end());

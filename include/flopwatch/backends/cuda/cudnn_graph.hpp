@@ -149,12 +149,18 @@ class CudnnGraph {
         .finalize();
   }
 
-  void relu(const Tensor& x, const Tensor& y) {
-    pointwise(CUDNN_POINTWISE_RELU_FWD, x).refer(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {y}).finalize();
+  /// The activation is relu or gelu_tanh, here and in the next.
+  void activate(Activation activation, const Tensor& x, const Tensor& y) {
+    pointwise(
+        activation == Activation::relu ? CUDNN_POINTWISE_RELU_FWD : CUDNN_POINTWISE_GELU_APPROX_TANH_FWD, x)
+        .refer(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {y})
+        .finalize();
   }
 
-  void relu_backward(const Tensor& dy, const Tensor& saved, const Tensor& dx) {
-    pointwise(CUDNN_POINTWISE_RELU_BWD, saved)
+  void activate_backward(Activation activation, const Tensor& dy, const Tensor& saved, const Tensor& dx) {
+    pointwise(
+        activation == Activation::relu ? CUDNN_POINTWISE_RELU_BWD : CUDNN_POINTWISE_GELU_APPROX_TANH_BWD,
+        saved)
         .refer(CUDNN_ATTR_OPERATION_POINTWISE_DYDESC, {dy})
         .refer(CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, {dx})
         .finalize();

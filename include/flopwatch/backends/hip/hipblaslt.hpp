@@ -55,7 +55,7 @@ inline gpu::VendorProducts hipblaslt_products(const gpu::Owned<hipblasLtHandle_t
                         .workspace_bytes = static_cast<Index>(found[i].workspaceSize),
                         .adding = gpu::Adding::anywhere,
                         .bias = all.bias,
-                        .relu = all.relu});
+                        .activation = all.activation != Activation::none});
   }
   return products;
 }

@@ -46,9 +46,7 @@ struct HipblasLtDescriptors : gpu::BlasEpilogue {
     product = {made, hipblasLtMatmulDescDestroy};
     set(HIPBLASLT_MATMUL_DESC_TRANSA, problem.first.transposed ? HIPBLAS_OP_T : HIPBLAS_OP_N);
     set(HIPBLASLT_MATMUL_DESC_TRANSB, problem.second.transposed ? HIPBLAS_OP_T : HIPBLAS_OP_N);
-    const hipblasLtEpilogue_t with_relu = bias ? HIPBLASLT_EPILOGUE_RELU_BIAS : HIPBLASLT_EPILOGUE_RELU;
-    const hipblasLtEpilogue_t without = bias ? HIPBLASLT_EPILOGUE_BIAS : HIPBLASLT_EPILOGUE_DEFAULT;
-    set(HIPBLASLT_MATMUL_DESC_EPILOGUE, relu ? with_relu : without);
+    set(HIPBLASLT_MATMUL_DESC_EPILOGUE, epilogue());
     if (bias) set(HIPBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, hip_type(output));
 
     hipblasLtMatmulPreference_t wishes = nullptr;
@@ -70,6 +68,13 @@ struct HipblasLtDescriptors : gpu::BlasEpilogue {
   gpu::Owned<hipblasLtMatmulPreference_t> preference;
 
  private:
+  [[nodiscard]] hipblasLtEpilogue_t epilogue() const {
+    if (activation == Activation::relu) return bias ? HIPBLASLT_EPILOGUE_RELU_BIAS : HIPBLASLT_EPILOGUE_RELU;
+    if (activation == Activation::gelu_tanh)
+      return bias ? HIPBLASLT_EPILOGUE_GELU_BIAS : HIPBLASLT_EPILOGUE_GELU;
+    return bias ? HIPBLASLT_EPILOGUE_BIAS : HIPBLASLT_EPILOGUE_DEFAULT;
+  }
+
   template <class T>
   void set(hipblasLtMatmulDescAttributes_t attribute, T value) const {
     require(hipblasLtMatmulDescSetAttribute(product.get(), attribute, static_cast<const void*>(&value),

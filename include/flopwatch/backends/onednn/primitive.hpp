@@ -155,6 +155,7 @@ inline Eltwise eltwise_of(Activation activation) {
     case Activation::tanh: return {dnnl::algorithm::eltwise_tanh};
     case Activation::gelu: return {dnnl::algorithm::eltwise_gelu_erf};
     case Activation::silu: return {dnnl::algorithm::eltwise_swish, 1};
+    case Activation::gelu_tanh: return {dnnl::algorithm::eltwise_gelu_tanh};
   }
   return {dnnl::algorithm::eltwise_linear, 1};
 }

@@ -32,6 +32,20 @@ inline float normal_cdf(float x) {
   return select(x < 0, tail, 1 - tail);
 }
 
+inline float gelu_tanh_logit(float x) {
+  return static_cast<float>(gelu_tanh_scale) * x * (1 + (static_cast<float>(gelu_tanh_cubic) * x * x));
+}
+
+/// It works from the smaller of s = sigmoid(logit) and 1 - s, so neither tail cancels. That is 0 long before
+/// x^2 overflows, and so is multiplied first.
+inline float gelu_tanh_derivative(float x) {
+  const float odds = exponential(-std::fabs(gelu_tanh_logit(x)));
+  const float larger = 1 / (1 + odds);
+  const float smaller = odds * larger;
+  const float weight = x * smaller * larger * static_cast<float>(gelu_tanh_scale);
+  return select(x < 0, smaller, larger) + weight + (weight * x * x * static_cast<float>(3 * gelu_tanh_cubic));
+}
+
 [[gnu::noinline]] inline void activate(Activation activation, const float* x, float* y, Index count) {
   const auto each = [&](const auto& function) {
     vectorized([=] {
@@ -49,6 +63,7 @@ inline float normal_cdf(float x) {
     case Activation::tanh: each([](float v) { return hyperbolic_tangent(v); }); break;
     case Activation::gelu: each([](float v) { return v * normal_cdf(v); }); break;
     case Activation::silu: each([](float v) { return v * sigmoid(v); }); break;
+    case Activation::gelu_tanh: each([](float v) { return v * sigmoid(gelu_tanh_logit(v)); }); break;
   }
 }
 
@@ -80,6 +95,7 @@ inline float normal_cdf(float x) {
         return g * s * (1 + (x * (1 - s)));
       });
       break;
+    case Activation::gelu_tanh: each([](float g, float x) { return g * gelu_tanh_derivative(x); }); break;
   }
 }
 

@@ -2,6 +2,7 @@
 
 // What an op of a model's size costs on a GPU, counted without one. This file is plain C++.
 
+#include "flopwatch/kernels/gpu/library/library.hpp"
 #include "flopwatch/ops/catalog.hpp"
 
 namespace flopwatch::detail::gpu {
@@ -13,7 +14,8 @@ struct Cost {
   void add(const Cost& more) { *this = {launches + more.launches, sum({bytes, more.bytes})}; }
 };
 
-/// A library's product counts as one launch, which takes in a bias, a residual and a ReLU or its derivative.
+/// A library's product counts as one launch, which takes in a bias, a residual and the activations that
+/// libraries fuse. Only a convolution takes in their derivatives.
 inline Cost product_cost(const Op& op) {
   Cost cost{1, op.bytes()};
   const auto add_copy = [&](const Operand& operand) {
@@ -27,8 +29,11 @@ inline Cost product_cost(const Op& op) {
   // cuBLASLt, which also takes a convolution of one pixel, writes f32. cuDNN does not.
   const bool widens =
       conv != nullptr && output.dtype != op.dtype() && (conv->kernel != Size2{1} || conv->stride != Size2{1});
-  const Activation last_fused = conv != nullptr ? Activation::relu : Activation::none;
-  if (widens || epilogue.activation > Activation::relu || epilogue.derivative > last_fused) add_copy(output);
+  const auto is_left = [&](Activation activation, bool may_fuse) {
+    return activation != Activation::none && !(may_fuse && library_fuses(activation, output.dtype));
+  };
+  if (widens || is_left(epilogue.activation, true) || is_left(epilogue.derivative, conv != nullptr))
+    add_copy(output);
   if (epilogue.bias && op.dtype() != DType::f32 && output.dtype == op.dtype()) add_copy(op.operands()[2]);
   return cost;
 }

@@ -15,12 +15,14 @@
 
 namespace flopwatch {
 
-/// `gelu` is the exact form, with erf.
-enum class Activation : std::uint8_t { none, relu, relu6, sigmoid, tanh, gelu, silu };
+/// `gelu` is the exact form, with erf. `gelu_tanh` is its approximation by tanh, which PyTorch calls
+/// `approximate="tanh"`.
+enum class Activation : std::uint8_t { none, relu, relu6, sigmoid, tanh, gelu, silu, gelu_tanh };
 
 /// What a backward pass must save of the forward pass: the input if this is true, else the output.
 constexpr bool saves_input(Activation activation) {
-  return activation == Activation::gelu || activation == Activation::silu;
+  return activation == Activation::gelu || activation == Activation::silu ||
+         activation == Activation::gelu_tanh;
 }
 
 enum class Math : std::uint8_t {
@@ -45,14 +47,19 @@ namespace detail {
 
 template <>
 struct EnumNames<Activation> {
-  static constexpr std::array<std::string_view, 7> names{"none", "relu", "relu6", "sigmoid",
-                                                         "tanh", "gelu", "silu"};
+  static constexpr std::array<std::string_view, 8> names{"none", "relu", "relu6", "sigmoid",
+                                                         "tanh", "gelu", "silu",  "gelu-tanh"};
 };
 
 template <>
 struct EnumNames<Math> {
   static constexpr std::array<std::string_view, 2> names{"ieee", "tf32"};
 };
+
+// gelu_tanh(x) = x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2. It is computed as
+// x sigmoid(scale x (1 + cubic x^2)), which is the same and does not cancel in the lower tail.
+inline constexpr double gelu_tanh_scale = 1.5957691216057308;  // 2 sqrt(2 / pi)
+inline constexpr double gelu_tanh_cubic = 0.044715;
 
 /// Test data for an activation's input, which lies on both sides of each bend, and tells relu from relu6.
 constexpr ValueRange input_range(Activation activation) {

@@ -113,10 +113,11 @@ inline void set_blas_epilogue(Matmul& op, const CommandFlags& flags, Changes& ch
     add_change(changes, "a bias of another shape now has one value for each column");
   if (flags.is_on("use_e") && !gradient) leave_out(changes, "the second output, before the activation");
   const std::string name = flags.keyword("activation_type", "none");
-  if (is_one_of(name, "none relu gelu sigmoid swish")) {
-    (gradient ? op.epilogue.derivative : op.epilogue.activation) =
-        parse_enum<Activation>(name == "swish" ? "silu" : name);
-    if (name == "gelu") add_change(changes, "GELU uses erf in place of tanh");
+  Activation& activation = gradient ? op.epilogue.derivative : op.epilogue.activation;
+  if (name == "gelu") {
+    activation = Activation::gelu_tanh;
+  } else if (is_one_of(name, "none relu sigmoid swish")) {
+    activation = parse_enum<Activation>(name == "swish" ? "silu" : name);
   } else {
     leave_out(changes, "the fused " + excerpt(name));
   }

@@ -24,7 +24,8 @@ inline std::optional<Activation> activation_named(std::string_view name, std::st
   if (name == "swish" && is_number(alpha, 1)) return Activation::silu;
   if (name == "logistic") return Activation::sigmoid;
   if (name == "tanh") return Activation::tanh;
-  if (name.starts_with("gelu")) return Activation::gelu;
+  if (name == "gelu_erf") return Activation::gelu;
+  if (is_one_of(name, "gelu_tanh gelu")) return Activation::gelu_tanh;  // The second is its older name.
   return std::nullopt;
 }
 
@@ -63,8 +64,6 @@ inline Fused fuse_post_ops(std::string_view text, unsigned output_bits, Changes&
     const bool can_add = open && !fused.sum && !fused.residual;
     if (const std::optional<Activation> activation = activation_named(name, parameters); activation && open) {
       fused.activation = *activation;
-      if (activation == Activation::gelu && name != "gelu_erf")
-        add_change(changes, "GELU uses erf in place of tanh");
     } else if (name == "sum" && can_add) {
       fused.sum = true;
       if (!parameters.empty() && !is_number(take_until(parameters, ":"), 1)) leave_out(changes, "scales");

@@ -23,8 +23,8 @@ inline void hand_over(const VendorProduct& product, Output& output, VendorCall& 
     call.addend = std::exchange(output.residual, nullptr);
   }
   if (product.bias) call.bias = std::exchange(output.bias, nullptr);
-  if (product.relu) output.activation = Activation::none;
-  if (product.relu_derivative) call.saved = std::exchange(output.saved, nullptr);
+  if (product.activation) output.activation = Activation::none;
+  if (product.derivative) call.saved = std::exchange(output.saved, nullptr);
 }
 
 template <class Target>
@@ -159,7 +159,7 @@ Kernels transposed_kernels(const Launcher<Target>& launch, const Op& op, const V
   weights.add({{1, 1, 1, conv->in_channels, conv->out_channels}, {0, 0, 0, 1, conv->in_channels}});
   const Op rewritten(forward);
   for (VendorProduct& product : VendorOffers({.conv = vendors.conv}, rewritten).products) {
-    if (!product.relu_derivative) continue;
+    if (!product.derivative) continue;
     product.name += ", transposed";
     kernels.push_back(
         with_staging(vendor_kernel(launch, rewritten, product), launch, op, {Staging(), weights}));

@@ -19,7 +19,8 @@
 
 namespace flopwatch::detail::gpu {
 
-/// output = relu(first x second + addend + bias) x relu'(saved), as far as the product says that it goes.
+/// output = activation(first x second + addend + bias) x derivative(saved), as far as the product says that
+/// it goes.
 struct VendorCall {
   const void* first = nullptr;  ///< Both factors have the op's `dtype`, and are in the op's order.
   const void* second = nullptr;
@@ -40,9 +41,9 @@ struct VendorProduct {
   Index workspace_bytes = 0;
   Algorithm algorithm = Algorithm::direct;
   Adding adding = Adding::never;
-  bool bias = false;  ///< This and the next two need the op's own type of output, and its addend added.
-  bool relu = false;
-  bool relu_derivative = false;
+  bool bias = false;        ///< This and the next two need the op's own type of output, and its addend added.
+  bool activation = false;  ///< It applies the activation that the op names.
+  bool derivative = false;
   std::string maker{};  ///< The library, in lower case.
 };
 
@@ -113,19 +114,27 @@ inline DType blas_output(const Matmul& op) {
   return op.c_dtype.value_or(type) == type ? type : DType::f32;
 }
 
-/// What a BLAS library with epilogues does of a matmul's. Their GELU is the tanh form, and so not ours.
+/// Whether a library is asked to apply an activation to an output of this type. None of them states the error
+/// of its tanh, and a GPU's instruction for it has 11 bits, so GELU is left to them only in 16 bits.
+constexpr bool library_fuses(Activation activation, DType output) {
+  return activation == Activation::relu || (activation == Activation::gelu_tanh && size_of(output) == 2);
+}
+
+/// What a BLAS library with epilogues does of a matmul's. Their GELU is the tanh form.
 struct BlasEpilogue {
   explicit BlasEpilogue(const Matmul& op)
       : output(blas_output(op)),
         finishes(output == op.c_dtype.value_or(float_type(op.dtype))),
         bias(finishes && op.epilogue.bias),
-        relu(finishes && op.epilogue.activation == Activation::relu &&
-             !(op.accumulate && op.epilogue.residual)) {}
+        activation(finishes && library_fuses(op.epilogue.activation, output) &&
+                           !(op.accumulate && op.epilogue.residual)
+                       ? op.epilogue.activation
+                       : Activation::none) {}
 
   DType output;
   bool finishes;  ///< The output is the op's own, so the library may go on to the epilogue.
   bool bias;      ///< It has the output's type.
-  bool relu;
+  Activation activation;
 };
 
 /// MIOpen pads both sides alike, and counts a tensor's elements in 32 bits.
