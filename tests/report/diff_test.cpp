@@ -1,6 +1,7 @@
 #include "flopwatch/report/diff.hpp"
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/catch.hpp"
@@ -50,6 +51,45 @@ TEST_CASE("results of two machines are paired across their thread counts, where 
   CHECK_THAT(unpaired.reason, ContainsSubstring("--across-threads"));
   CHECK(between({on(1, 8), on(2, 4)}, {on(1, 8)}, across).changes.at(1).outcome == Outcome::vanished);
   CHECK(between({on(2, 4)}, {on(8, 2), on(16, 1)}, across).changes.at(0).outcome == Outcome::vanished);
+}
+
+TEST_CASE("results are paired across thread counts only if their other fields and their kernels agree") {
+  const auto on = [](int threads, Result result, std::string_view kernel = {}) {
+    result.threads = threads;
+    result.seconds = {1};
+    result.id = detail::make_id(result.name, result);
+    if (!kernel.empty()) detail::extend_id(result.id, kernel);
+    return result;
+  };
+  const auto is_paired = [](const Result& before, const Result& after) {
+    return between({before}, {after}, {.across_threads = true}).changes.size() == 1;
+  };
+  const Result work{.name = "a/threads=2",
+                    .backend = "onednn",
+                    .dtype = "f32",
+                    .batch = 8,
+                    .settings = {{"cache", "cold"}}};
+  CHECK(on(2, work, "mine").id == "a/threads=2/batch=8/f32/onednn/threads=2/cache=cold/mine");
+  CHECK(is_paired(on(2, work), on(16, work)));
+  CHECK(is_paired(on(2, work, "mine"), on(16, work, "mine")));
+  CHECK(is_paired(on(2, work, "threads=2"), on(16, work, "threads=2")));
+  CHECK_FALSE(is_paired(on(2, work, "mine"), on(16, work, "yours")));
+  CHECK_FALSE(is_paired(on(2, work, "mine"), on(16, work)));
+
+  std::vector<Result> others(5, work);
+  others[0].name = "b";
+  others[1].backend = "reference";
+  others[2].dtype = "f16";
+  others[3].batch = 16;
+  others[4].settings.clear();
+  for (const Result& other : others) CHECK_FALSE(is_paired(on(2, work), on(16, other)));
+}
+
+TEST_CASE("an id extends another only by whole parts") {
+  CHECK(detail::id_extends("a/n=1", "a/n=1"));
+  CHECK(detail::id_extends("a/n=1/b", "a/n=1"));
+  CHECK_FALSE(detail::id_extends("a/n=10", "a/n=1"));
+  CHECK_FALSE(detail::id_extends("a", "a/n=1"));
 }
 
 TEST_CASE("a result that vanished, failed or is newly skipped is a regression") {

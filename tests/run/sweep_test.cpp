@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/bench/cases.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"

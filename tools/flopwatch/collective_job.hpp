@@ -14,6 +14,7 @@
 #include "flopwatch/bench/cases.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
 #include "flopwatch/collective.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "overview.hpp"
 #include "request.hpp"
 
@@ -71,7 +72,8 @@ inline int run_collectives(const Request& request, const std::atomic<bool>& stop
       for (const Index bytes : sizes) {
         const std::string name =
             detail::concat(detail::enum_name(collective), ' ', detail::format_bytes(bytes));
-        Result header{.id = detail::concat(name, '/', dtype), .name = name, .dtype = dtype};
+        Result header{.name = name, .dtype = dtype};
+        header.id = detail::make_id(name, header);
         detail::set_device(header, info);
         cases.push_back({header, [=, &stop] {
                            if (detail::stop_agreed(ranks, &stop)) return std::vector<Result>{};

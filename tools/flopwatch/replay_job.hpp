@@ -16,6 +16,7 @@
 #include "flopwatch/cli/energy_options.hpp"
 #include "flopwatch/cli/op_options.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/replay.hpp"
 #include "overview.hpp"
 #include "request.hpp"
@@ -134,7 +135,7 @@ class ReplayJob {
   }
 
   [[nodiscard]] Result in_sweep(Result result, const Settings& swept) const {
-    for (const auto& [key, value] : swept) result.id += detail::concat('/', key, '=', value);
+    for (const auto& [key, value] : swept) detail::extend_id(result.id, key, value);
     result.settings.insert(swept.begin(), swept.end());
     result.label = request_->flags.label;
     return result;

@@ -17,6 +17,7 @@
 
 #include "flopwatch/core/agreement.hpp"
 #include "flopwatch/core/result.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/core/stop_flag.hpp"
 #include "flopwatch/report/unpaired.hpp"
 
@@ -24,7 +25,7 @@ namespace flopwatch::detail {
 
 struct Case {
   Result header;  ///< Stands for the result if the case is skipped.
-  /// If it gives several results, their ids are the header's, a slash, and more.
+  /// If it gives several results, their ids extend the header's.
   std::function<std::vector<Result>()> run;
   bool can_run = true;  ///< False if it is known beforehand that it will be skipped.
 };
@@ -47,8 +48,7 @@ inline void keep_only(std::vector<Case>& cases, const std::string& id) {
   const Case* found = nullptr;
   for (const Case& one : cases) {
     const std::string& own = one.header.id;
-    const bool gives_it = own == id || id.starts_with(own + '/');
-    if (gives_it && (found == nullptr || own.size() > found->header.id.size())) found = &one;
+    if (id_extends(id, own) && (found == nullptr || own.size() > found->header.id.size())) found = &one;
   }
   if (found == nullptr) bad_input("no benchmark has the id ", in_quotes(id));
   cases = {*found};

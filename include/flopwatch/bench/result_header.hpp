@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "flopwatch/core/result.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/device/backend.hpp"
 #include "flopwatch/harness/measure.hpp"
 #include "flopwatch/ops/products.hpp"
@@ -48,11 +49,8 @@ inline void set_header(Result& result, const std::string& name, std::string_view
   result.device_memory_bytes = info.memory_bytes;
   result.device_cache_bytes = info.cache_bytes;
   result.emulated = std::ranges::any_of(info.emulated, [&](DType type) { return name_of(type) == dtype; });
-  result.id = concat(id_name.empty() ? name : id_name, result.batch ? concat("/batch=", *result.batch) : "",
-                     '/', result.dtype, info.backend.empty() ? "" : "/" + info.backend,
-                     info.threads ? concat("/threads=", *info.threads) : "");
   result.settings.insert(info.settings.begin(), info.settings.end());
-  for (const auto& [key, value] : result.settings) result.id += concat('/', key, '=', value);
+  result.id = make_id(id_name.empty() ? name : id_name, result);
   result.warnings.append(info.warnings);
 }
 

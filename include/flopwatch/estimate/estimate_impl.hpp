@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flopwatch/bench/result_header.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/core/sorting.hpp"
 #include "flopwatch/estimate/estimate.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/estimate/workload_counts.hpp"
@@ -62,7 +63,7 @@ class Estimator {
     Result result = counts.result;
     set_header(result, counts.result.name, counts.result.dtype,
                {.device = device.name, .threads = device.threads, .memory_bytes = device.memory_bytes});
-    result.id += "/bound on " + device.name;
+    extend_id(result.id, "bound on " + device.name);
     result.upper_bound = true;
     result.peak_memory_bytes = counts.memory.peak();
     if (device.memory_bytes) set_fit(result, counts.memory, on_cpu, *device.memory_bytes);

@@ -13,12 +13,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "flopwatch/core/linkage.hpp"
 #include "flopwatch/core/machine.hpp"
 #include "flopwatch/core/result.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/harness/options.hpp"
 #include "flopwatch/io/machine_fields.hpp"
 #include "flopwatch/ops/fields.hpp"
@@ -67,7 +69,7 @@ struct Diff {
 
 struct DiffOptions {
   double threshold = 0.05;  ///< A median that is longer by more than this share is a regression.
-  /// Pairs results whose ids differ only in the thread count, as those of two machines do, if neither has a
+  /// Pairs results that differ only in the thread count, as those of two machines do, if neither has a
   /// closer match.
   bool across_threads = false;
 };
@@ -93,11 +95,15 @@ inline std::map<std::string_view, const Result*> by_id(std::span<const Result> r
   return all;
 }
 
-inline std::string id_without_threads(const Result& result) {
-  const std::string part = concat("/threads=", result.threads.value_or(0));
-  std::string id = result.id;
-  if (const std::size_t at = id.rfind(part); at != std::string::npos) id.erase(at, part.size());
-  return id;
+/// What a result is of, whatever its thread count: its name, batch, type, backend and settings, and last what
+/// only its id states.
+using WorkKey =
+    std::tuple<std::string, std::optional<std::int64_t>, std::string, std::string, Settings, std::string>;
+
+inline WorkKey work_key(const Result& result) {
+  if (const std::optional<std::string> more = id_beyond_fields(result))
+    return {result.name, result.batch, result.dtype, result.backend, result.settings, *more};
+  return {"", std::nullopt, "", "", Settings(), id_without_threads(result)};
 }
 
 /// The new results, by the ids of the old ones that they stand for. Two that differ only in the thread count
@@ -107,18 +113,18 @@ inline std::map<std::string_view, const Result*> matches_of(std::span<const Resu
   const auto before = by_id(old_results, "old");
   const auto after = by_id(new_results, "new");
   std::map<std::string_view, const Result*> matches;
-  std::map<std::string, std::pair<std::vector<const Result*>, std::vector<const Result*>>> unmatched;
+  std::map<WorkKey, std::pair<std::vector<const Result*>, std::vector<const Result*>>> unmatched;
   for (const auto& [id, result] : before) {
-    if (!after.contains(id)) unmatched[id_without_threads(*result)].first.push_back(result);
+    if (!after.contains(id)) unmatched[work_key(*result)].first.push_back(result);
   }
   for (const auto& [id, result] : after) {
     if (before.contains(id)) {
       matches[id] = result;
     } else {
-      unmatched[id_without_threads(*result)].second.push_back(result);
+      unmatched[work_key(*result)].second.push_back(result);
     }
   }
-  for (const auto& [id, sides] : unmatched) {
+  for (const auto& [work, sides] : unmatched) {
     if (sides.first.size() == 1 && sides.second.size() == 1) matches[sides.first[0]->id] = sides.second[0];
   }
   return matches;

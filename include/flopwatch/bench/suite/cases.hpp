@@ -16,6 +16,7 @@
 #include "flopwatch/bench/suite/duration.hpp"
 #include "flopwatch/bench/suite/options.hpp"
 #include "flopwatch/bench/train/describe.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/models/llama/layout.hpp"
 
 namespace flopwatch::detail {
@@ -98,7 +99,7 @@ class SuitePlanner {
 
   void add(Case one, Precision precision, const std::function<double(const UsualRates&)>& seconds_at) {
     // In the id, they keep a resumed suite from mixing results of two settings.
-    for (const auto& [key, value] : settings_) one.header.id += concat('/', key, '=', value);
+    for (const auto& [key, value] : settings_) extend_id(one.header.id, key, value);
     one.header.settings.insert(settings_.begin(), settings_.end());
     one.header.label = options_->label;
     one.run = [run = one.run, id = one.header.id, settings = settings_, label = options_->label] {

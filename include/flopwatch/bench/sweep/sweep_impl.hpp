@@ -19,6 +19,7 @@
 #include "flopwatch/bench/op/tuning.hpp"
 #include "flopwatch/bench/sweep/axis.hpp"
 #include "flopwatch/bench/sweep/sweep.hpp"  // NOLINT(misc-header-include-cycle)
+#include "flopwatch/core/result_id.hpp"
 
 namespace flopwatch {
 
@@ -35,7 +36,9 @@ inline bool contains_pattern(std::string_view text, std::string_view pattern) {
 
 /// Gives a result the point's name and id. One of a list keeps its own behind those.
 inline Result adopted(Result result, const Result& header, bool of_list) {
-  result.id = of_list ? concat(header.id, '/', result.id.empty() ? result.name : result.id) : header.id;
+  std::string id = header.id;
+  if (of_list) extend_id(id, result.id.empty() ? result.name : result.id);
+  result.id = std::move(id);
   result.name = of_list ? concat(header.name, ": ", result.name) : header.name;
   if (result.dtype.empty()) result.dtype = header.dtype;
   for (const auto& [axis, label] : header.settings) result.settings[axis] = label;
@@ -159,7 +162,7 @@ FLOPWATCH_API void Sweep::add_cases(std::vector<detail::Case>& all, const Entry&
       inner /= std::ssize(axis.labels());
       const std::size_t i = detail::to_size(number / inner) % axis.labels().size();
       const std::string& label = values[axis.name()] = axis.labels()[i];
-      header.id += detail::concat('/', axis.name(), '=', label);
+      detail::extend_id(header.id, axis.name(), label);
       if (!axis.devices().empty()) {
         device = &axis.devices()[i];
         detail::set_device(header, device->info());
