@@ -17,7 +17,7 @@ namespace flopwatch::detail {
 /// The ops that the library itself asks of a backend, for its roofs and for a quicker check.
 using ProbeOps = OpList<PeakFlops, Stream, Digest>;
 
-using AllOps = BuiltInOps::With<PeakFlops, Stream, Digest>;
+using AllOps = ProbeOps::After<BuiltInOps>;
 
 // `Ops` is an OpList. These two state no concept, since g++ and HIP's clang would give them different
 // symbols.

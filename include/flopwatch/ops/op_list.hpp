@@ -17,6 +17,10 @@ struct OpList {
   template <class... More>
   using With = OpList<Descriptions..., More...>;
 
+  /// The list `Others`, and then this one.
+  template <class Others>
+  using After = typename Others::template With<Descriptions...>;
+
   /// Calls `visitor` with the op's description, and returns what that does. Returns `otherwise` if its type
   /// is not on the list.
   template <class Result, class Visitor>

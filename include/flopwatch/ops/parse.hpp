@@ -65,8 +65,11 @@ inline Op parse_op_with(const OpParsers& parsers, std::string_view text, DType d
 /// names none.
 template <HasFields... Own>
 Op parse_op(std::string_view text, DType dtype = DType::f32) {
-  detail::OpParsers parsers = detail::parsers_of<detail::BuiltInOps>();
-  for (const detail::OpParser& own : detail::OpParsers{detail::parser_of<Own>()...}) parsers.push_back(own);
+  static const detail::OpParsers parsers = [] {
+    detail::OpParsers all = detail::parsers_of<detail::BuiltInOps>();
+    (all.push_back(detail::parser_of<Own>()), ...);
+    return all;
+  }();
   return detail::parse_op_with(parsers, text, dtype);
 }
 

@@ -48,15 +48,6 @@
 #define FLOPWATCH_SIMD
 #endif
 
-// Unrolls the next loop up to `count` times. With a sanitizer's checks in every copy, a tile would take
-// minutes to compile.
-#ifdef FLOPWATCH_INSTRUMENTED
-#define FLOPWATCH_UNROLL_BY(count)
-#else
-#define FLOPWATCH_PRAGMA(text) _Pragma(#text)
-#define FLOPWATCH_UNROLL_BY(count) FLOPWATCH_PRAGMA(GCC unroll count)
-#endif
-
 namespace flopwatch::detail {
 
 /// Whether this processor runs AVX2 and FMA code, whatever flags the program was compiled with.

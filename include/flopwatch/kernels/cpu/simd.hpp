@@ -10,6 +10,15 @@
 #include "flopwatch/kernels/cpu/threads.hpp"
 #include "flopwatch/system/instruction_sets.hpp"
 
+// Unrolls the next loop up to `count` times. With a sanitizer's checks in every copy, a tile would take
+// minutes to compile.
+#ifdef FLOPWATCH_INSTRUMENTED
+#define FLOPWATCH_UNROLL_BY(count)
+#else
+#define FLOPWATCH_PRAGMA(text) _Pragma(#text)
+#define FLOPWATCH_UNROLL_BY(count) FLOPWATCH_PRAGMA(GCC unroll count)
+#endif
+
 namespace flopwatch::detail::cpu {
 
 inline constexpr Index lanes = 8;
