@@ -5,6 +5,7 @@
 
 #include "flopwatch/bench/op/benchmark.hpp"   // IWYU pragma: export
 #include "flopwatch/bench/op/own_kernel.hpp"  // IWYU pragma: export
+#include "flopwatch/check/function_op.hpp"    // IWYU pragma: export
 #include "flopwatch/check/verify.hpp"         // IWYU pragma: export
 #include "flopwatch/energy.hpp"               // IWYU pragma: export
 #include "flopwatch/ops.hpp"                  // IWYU pragma: export

@@ -4,6 +4,7 @@
 // the standard library.
 
 #include "flopwatch/check/awkward.hpp"        // IWYU pragma: export
+#include "flopwatch/check/function_op.hpp"    // IWYU pragma: export
 #include "flopwatch/check/verify.hpp"         // IWYU pragma: export
 #include "flopwatch/check/verify_values.hpp"  // IWYU pragma: export
 #include "flopwatch/ops.hpp"

@@ -17,7 +17,8 @@ namespace flopwatch::test::oracle_test {
 /// Test data for an op, which counts what the oracle reads of it.
 struct CountedData {
   CountedData(const Op& op, detail::Fill fill) : storages(detail::described_storages(op)) {
-    for (std::size_t i = 0; i < storages.size(); ++i) operands.emplace_back(op, i, storages[i], fill, 1, 0);
+    for (std::size_t i = 0; i < storages.size(); ++i)
+      operands.emplace_back(op, i, storages[i], detail::DataChoice{fill}, 0);
   }
 
   [[nodiscard]] detail::OracleInputs inputs() {
@@ -130,7 +131,7 @@ TEST_CASE("the sparse factor is the same in chunks and one by one, with eight te
   const Op op = parse_op(GENERATE("matmul 1x7x20000", "matmul 1x70000x9",
                                   "matmul 1x900x100 transpose_b batch=2", "matmul 1x30x50 ldb=41"));
   const Operand& b = op.operands()[1];
-  detail::TestData data(op, 1, detail::Storage(b), detail::Fill::sparse, 1);
+  detail::TestData data(op, 1, detail::Storage(b), {detail::Fill::sparse});
   Index terms = 0;
   bool same = true;
   data.for_each_chunk([&](Index first, std::span<const std::byte> bytes) {
@@ -156,8 +157,8 @@ TEST_CASE("an output that was wrong when it was first read has failed, though it
   };
   const detail::Slice all(op, Index{1} << 40, 1);
   const detail::Oracle oracle(data.inputs(), detail::Fill::dense, {}, 1000);
-  CHECK(detail::judge_outputs(op, all, oracle, late_copy).back().wrong == 1);
-  CHECK(detail::judge_outputs(op, all, oracle, late_copy).back().wrong == 0);
+  CHECK(detail::judge_outputs(op, {&all, 1}, oracle, late_copy).back().wrong == 1);
+  CHECK(detail::judge_outputs(op, {&all, 1}, oracle, late_copy).back().wrong == 0);
 }
 
 }  // namespace flopwatch::test::oracle_test

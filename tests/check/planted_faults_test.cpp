@@ -153,15 +153,15 @@ TEST_CASE("offsets are right in a tensor of more than 2^31 elements") {
 
 TEST_CASE("a slice finds a fault in the last row, column, image or channel") {
   const Op matmul(Matmul{.m = 50, .n = 60, .k = 9});
-  const Check sampled = check_on_host(matmul, right_kernel(matmul), {.budget = 1});
+  const Check sampled = check_on_host(matmul, right_kernel(matmul), {.budget = 1, .thorough = false});
   CHECK(sampled.passed);
   CHECK(sampled.elements == 64);
-  CHECK_THAT(check_on_host(matmul, nudged(matmul, 2, 59), {.budget = 1}).message,
+  CHECK_THAT(check_on_host(matmul, nudged(matmul, 2, 59), {.budget = 1, .thorough = false}).message,
              StartsWith("c[b=0, m=0, n=59]"));
-  CHECK_THAT(check_on_host(matmul, nudged(matmul, 2, 2940), {.budget = 1}).message,
+  CHECK_THAT(check_on_host(matmul, nudged(matmul, 2, 2940), {.budget = 1, .thorough = false}).message,
              StartsWith("c[b=0, m=49, n=0]"));
   const Op conv = parse_op("conv g5mb5ic10ih4oc100kh3ph1");
-  CHECK_THAT(check_on_host(conv, nudged(conv, 2, 6999), {.budget = 1}).message,
+  CHECK_THAT(check_on_host(conv, nudged(conv, 2, 6999), {.budget = 1, .thorough = false}).message,
              StartsWith("y[n=4, h=1, w=1, o=99]"));
 }
 
@@ -171,7 +171,7 @@ TEST_CASE("outside a slice, an unwritten element is still found") {
     const Kernel kernel = followed_by(right_kernel(op), [=](const Arguments& arguments) {
       arguments.get<float>("c")[element] = std::nanf("");
     });
-    CHECK(!check_on_host(op, kernel, {.budget = 1}).passed);
+    CHECK(!check_on_host(op, kernel, {.budget = 1, .thorough = false}).passed);
   }
 }
 

@@ -22,12 +22,12 @@ struct SmallCache : Host {
   }
 };
 
-TEST_CASE("a cold operand comes back only after all its copies, and each copy holds the same data") {
+TEST_CASE("a cold operand comes back only after all its copies, and constant weights are the same in each") {
   const Cache cache = GENERATE(Cache::hot, Cache::cold_weights, Cache::cold);
   const bool packs = GENERATE(false, true);
   const Op op(Matmul{.m = 128, .n = 512, .k = 512, .epilogue = {.residual = true}, .constant_b = true});
   const detail::OpBuffers buffers(SmallCache(), op);
-  buffers.load_dense(1);
+  detail::TimedInputs inputs(buffers, 1);
   std::array<std::set<void*>, 4> addresses;
   std::set<float> last_weights;
   bool in_place = true;
@@ -41,11 +41,11 @@ TEST_CASE("a cold operand comes back only after all its copies, and each copy ho
     kernel.packing = {"b", 8 * weights, [&](const void*, void* packed) {
                         std::fill_n(static_cast<float*>(packed), 2 * weights, 7.0F);
                       }};
-  detail::RotatingKernel call(kernel, buffers, cache);
+  detail::RotatingKernel call(kernel, inputs, cache);
   const Index copy_bytes = ((packs ? 8 : 4) * weights) + (cache == Cache::cold ? 2 * weights : 0);
   const auto copies = detail::to_size(detail::divide_up(64 << 20, copy_bytes));
   for (std::size_t i = 0; i < copies; ++i) call();
-  CHECK(addresses[0].size() == (cache == Cache::cold ? copies : 1));
+  CHECK(addresses[0].size() == (cache == Cache::cold ? copies : std::min<std::size_t>(copies, 48)));
   CHECK(addresses[1].size() == (cache == Cache::hot ? 1 : copies));
   CHECK(in_place);
   CHECK(last_weights ==
@@ -56,7 +56,7 @@ TEST_CASE(
     "the cold calls of an op that touches little of an operand still pass over more than a cache holds") {
   const Op op(Embedding{.tokens = 128, .vocabulary = 30'000, .width = 256});
   const detail::OpBuffers buffers(SmallCache(), op);
-  buffers.load_dense(1);
+  detail::TimedInputs inputs(buffers, 1);
   std::set<std::uintptr_t> lines;
   bool in_range = true;
   const Kernel kernel{.run = [&](const Arguments& arguments) {
@@ -67,7 +67,7 @@ TEST_CASE(
       for (Index i = 0; i < 256; i += 64) lines.insert(reinterpret_cast<std::uintptr_t>(row + i) / 256);
     }
   }};
-  detail::RotatingKernel call(kernel, buffers, GENERATE(Cache::cold_weights, Cache::cold));
+  detail::RotatingKernel call(kernel, inputs, GENERATE(Cache::cold_weights, Cache::cold));
   for (int i = 0; i < 2048; ++i) call();
   CHECK(in_range);
   CHECK(lines.size() > (64U << 20U) / 256);

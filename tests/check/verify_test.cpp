@@ -172,7 +172,10 @@ TEST_CASE("verify passes half precision only with sums in f32, unless the kernel
 TEST_CASE("the seed alone decides verify's data") {
   const auto first_value = [](std::uint64_t seed) {
     float seen = 0;
-    const auto copy = [&](const float* x, float* y) { seen = *y = *x; };
+    const auto copy = [&](const float* x, float* y) {
+      *y = *x;
+      if (std::fabs(*x) < 4) seen += *x;
+    };
     CHECK(verify<float>(Activate{.count = 1}, copy, {.seed = seed}).passed);
     return seen;
   };

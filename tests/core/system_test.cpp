@@ -16,6 +16,7 @@
 #include <cerrno>
 #endif
 
+#include "emulator/sanitizer.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 
@@ -203,8 +204,8 @@ TEST_CASE("large blocks are untouched and go back to the system") {
   auto* block = static_cast<char*>(detail::allocate_pages(bytes + 1));
   REQUIRE(block != nullptr);
   if (detail::under_address_sanitizer()) {
-    CHECK(detail::sanitizer_is_poisoned(block + bytes) == 0);
-    CHECK(detail::sanitizer_is_poisoned(block + bytes + 1) != 0);
+    CHECK(!emulator::sanitizer::is_poisoned(block + bytes));
+    CHECK(emulator::sanitizer::is_poisoned(block + bytes + 1));
     detail::free_pages(block, bytes + 1);
     return;
   }

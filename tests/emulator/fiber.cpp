@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "emulator/sanitizer.hpp"
+#include "flopwatch/system/address_sanitizer.hpp"
 
 #ifdef __x86_64__
 // Saves the registers that a call must keep, swaps the stacks, and returns on the other one.
@@ -46,9 +47,7 @@ Fiber::Fiber(void (*entry)()) : entry_(entry), stack_((std::size_t{64} << 10U) +
 #endif
 }
 
-Fiber::~Fiber() {
-  if (sanitizer::is_on()) sanitizer::unpoison(stack_.data(), stack_.size());
-}
+Fiber::~Fiber() { detail::set_poisoned(stack_.data(), stack_.size(), false); }
 
 void Fiber::resume() {
   resumed = this;

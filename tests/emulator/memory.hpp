@@ -9,8 +9,8 @@
 #include <map>
 #include <stdexcept>
 
-#include "emulator/sanitizer.hpp"
 #include "flopwatch/core/shape.hpp"
+#include "flopwatch/system/address_sanitizer.hpp"
 
 namespace flopwatch::test::emulator {
 
@@ -31,17 +31,15 @@ class Memory {
     set(block, true);
     std::memset(first, 0xff, detail::to_size(bytes));
     set(block, false);
-    if (sanitizer::is_on()) {
-      sanitizer::poison(pages, open_bytes);
-      sanitizer::unpoison(first, detail::to_size(bytes));
-    }
+    detail::set_poisoned(pages, open_bytes, true);
+    detail::set_poisoned(first, detail::to_size(bytes), false);
     used_ += bytes;
     return first;
   }
 
   void release(void* address) {
     const Block block = blocks_.extract(static_cast<std::byte*>(address)).mapped();
-    if (sanitizer::is_on()) sanitizer::unpoison(block.pages, block.open_bytes);
+    detail::set_poisoned(block.pages, block.open_bytes, false);
     ::munmap(block.pages, block.mapped_bytes);
     used_ -= block.bytes;
   }

@@ -12,6 +12,7 @@
 #include "flopwatch/benchmark.hpp"
 #include "flopwatch/kernels/gpu/op_cost.hpp"
 #include "flopwatch/probes/roofs.hpp"
+#include "flopwatch/tune/timed_inputs.hpp"
 #include "models/fixtures.hpp"
 #include "support/random_ops.hpp"
 #include "support/refusal.hpp"
@@ -158,7 +159,7 @@ TEST_CASE("the launches that describe counts are those of our kernels") {
     const Kernel kernel = device.kernels(op).front();
     detail::OpBuffers buffers(device, op);
     buffers.resize_workspace(kernel.workspace_bytes);
-    buffers.load_dense(1);
+    const detail::TimedInputs inputs(buffers, 1);
     const Index before = controls().launches;
     detail::BoundKernel(kernel, buffers, detail::Placement::apart)();
     INFO(op.text());

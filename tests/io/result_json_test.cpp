@@ -75,7 +75,7 @@ TEST_CASE("each field of a result is written under its name, with all of its dig
                 "samples": [0.5, 0.25]},
     "preparation_seconds": 5, "items_per_second": 6, "flops": 7, "bytes": 8, "flops_per_second": 9,
     "bytes_per_second": 10, "peak_memory_bytes": 9007199254740993, "roofline": null, "energy": null,
-    "check": {"passed": true, "error": 0.5, "elements": 11, "message": null},
+    "check": {"passed": true, "error": 0.5, "elements": 11, "message": null, "tolerance": null, "timed_calls": null},
     "cache": null, "fill": null, "flush_to_zero": false, "fallback": false, "emulated": false,
     "upper_bound": false,
     "warnings": ["w"], "warning_codes": ["other"], "parameters": 12, "loop_seconds": 13, "losses": [14, 15],

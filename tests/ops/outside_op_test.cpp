@@ -83,11 +83,12 @@ TEST_CASE("an outside op is checked, and a large one on a slice") {
     y[op.count - 1] += 0.01F;
   };
   CHECK(verify<float>(op, right).elements == op.count);
-  const Check sliced = verify<float>(op, right, {.budget = 16'000});
+  const Check sliced = verify<float>(op, right, {.budget = 16'000, .thorough = false});
   CHECK(sliced.passed);
   CHECK(sliced.elements <= 1000);
   CHECK(sliced.elements >= 64);
-  CHECK_THAT(verify<float>(op, wrong_at_the_end, {.budget = 16'000}).message, StartsWith("y[e=299999] is"));
+  CHECK_THAT(verify<float>(op, wrong_at_the_end, {.budget = 16'000, .thorough = false}).message,
+             StartsWith("y[e=299999] is"));
 }
 
 TEST_CASE("an outside op is benchmarked, with a check and a roofline") {
@@ -164,7 +165,7 @@ TEST_CASE("an op that is derived from ours inherits no error scale, slice or ref
   const auto count = [](const float*, float* y) {
     for (int i = 0; i < 100'000; ++i) y[i] = static_cast<float>(i);
   };
-  CHECK(verify<float>(Counting{{.count = 100'000}}, count, {.budget = 16'000}).passed);
+  CHECK(verify<float>(Counting{{.count = 100'000}}, count, {.budget = 16'000, .thorough = false}).passed);
   CHECK_THAT(refusal([&] { (void)verify<float>(Difference{{.count = 64}}, zeros); }),
              ContainsSubstring("`reference` member"));
 }
@@ -183,9 +184,11 @@ struct CutTwice : LeakyRelu {
 
 TEST_CASE("a slice that its operands' axes do not explain is refused") {
   const auto kernel = [](const float*, float*) {};
-  CHECK_THAT(
-      refusal([&] { (void)verify<float>(WrongLetter{{.count = 300'000}}, kernel, {.budget = 16'000}); }),
-      ContainsSubstring("turns x from [300000] into"));
+  CHECK_THAT(refusal([&] {
+               (void)verify<float>(WrongLetter{{.count = 300'000}}, kernel,
+                                   {.budget = 16'000, .thorough = false});
+             }),
+             ContainsSubstring("turns x from [300000] into"));
   CHECK_THAT(refusal([&] { (void)verify<float>(CutTwice{{.count = 300'000}}, kernel); }),
              ContainsSubstring("call `cut` once"));
 }

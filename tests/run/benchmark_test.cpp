@@ -1,4 +1,5 @@
 #include "flopwatch/benchmark.hpp"
+#include "flopwatch/tune/timed_inputs.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -69,7 +70,7 @@ TEST_CASE("a result names its cache mode and its data, and a cold one is held ag
 
 TEST_CASE("timed data has full mantissas, and no built-in op decays or overflows on it") {
   const detail::OpBuffers buffers(Host(), Op(Add{1000}));
-  buffers.load_dense(1);
+  const detail::TimedInputs inputs(buffers, 1);
   const auto* const data = static_cast<const std::uint32_t*>(buffers.buffer(0).data());
   CHECK(std::count_if(data, data + 1000, [](std::uint32_t bits) { return bits % 2 == 1; }) > 400);
   BenchmarkOptions options = brief();

@@ -25,6 +25,9 @@ struct AwkwardOptions {
   bool transposes = false;
   bool leading_dimensions = false;
   bool batched = false;  ///< For a matmul.
+  /// Ops after the first 12 have one long side of up to this, so that they cross a kernel's cache blocks. 0
+  /// for none.
+  Index longest = 4099;
 };
 
 /// 1, small primes, one and two tiles with their neighbours, and the next prime after those. In rising order.
@@ -33,7 +36,8 @@ struct AwkwardOptions {
 /// The first is 1x1x1. From 12 ops up, each of awkward_sizes comes as m, as n and as k.
 [[nodiscard]] FLOPWATCH_API std::vector<Matmul> awkward_matmuls(const AwkwardOptions& options = {});
 
-/// Channels are awkward_sizes. Height and width differ, and padding is the same on both sides of each.
+/// Channels are awkward_sizes, and later ops have many channels or wide images. Height and width differ, and
+/// padding is the same on both sides of each.
 [[nodiscard]] FLOPWATCH_API std::vector<Conv> awkward_convs(ConvPass pass = ConvPass::forward,
                                                             const AwkwardOptions& options = {});
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -82,6 +83,34 @@ inline Deck size_deck(const AwkwardOptions& options, std::string_view name) {
   return {awkward_sizes(options.tile), options.seed, name};
 }
 
+/// Gives the long sides of the ops after the first 12.
+class LongSides {
+ public:
+  explicit LongSides(const AwkwardOptions& options) : longest_(options.longest) {
+    require_between("the longest side", static_cast<double>(longest_), 0, 1e6);
+  }
+
+  /// Replaces one of `sides` in op number `number`. Each side in turn gets the longest length, then each a
+  /// quarter of it, and then a sixteenth. With `together`, the turn after those gives all of them about a
+  /// tenth.
+  void stretch(Index number, std::array<Index*, 3> sides, bool together) const {
+    if (number < 12 || longest_ == 0) return;
+    const Index turn = (number - 12) % 12;
+    if (turn < 9) {
+      Index& side = *sides[to_size(turn % 3)];
+      side = std::max(side, turn < 3 ? longest_ : past_blocks(longest_ >> (2 * (turn / 3))));
+    }
+    for (std::size_t i = 0; turn == 9 && together && i < sides.size(); ++i)
+      *sides[i] = std::max(*sides[i], past_blocks(longest_ * static_cast<Index>(i + 2) / 32));
+  }
+
+ private:
+  /// An odd length a little above `size`, which no block divides.
+  [[nodiscard]] Index past_blocks(Index size) const { return std::min((size + 6) | 1, longest_); }
+
+  Index longest_;
+};
+
 }  // namespace detail
 
 FLOPWATCH_API std::vector<Matmul> awkward_matmuls(const AwkwardOptions& options) {
@@ -93,6 +122,7 @@ FLOPWATCH_API std::vector<Matmul> awkward_matmuls(const AwkwardOptions& options)
   const auto leading = [&](Index width) {
     return sometimes(options.leading_dimensions) ? width + random.between(1, 5) : 0;
   };
+  const detail::LongSides long_sides(options);
   std::vector<Matmul> ops{{.m = 1, .n = 1, .k = 1}};
   while (std::ssize(ops) < options.count) {
     Matmul op{.m = m.next(),
@@ -101,6 +131,7 @@ FLOPWATCH_API std::vector<Matmul> awkward_matmuls(const AwkwardOptions& options)
               .batch = sometimes(options.batched) ? 3 : 1,
               .transpose_a = sometimes(options.transposes),
               .transpose_b = sometimes(options.transposes)};
+    long_sides.stretch(std::ssize(ops), {&op.k, &op.m, &op.n}, true);
     op.lda = leading(op.transpose_a ? op.m : op.k);
     op.ldb = leading(op.transpose_b ? op.k : op.n);
     op.ldc = leading(op.n);
@@ -114,6 +145,7 @@ FLOPWATCH_API std::vector<Conv> awkward_convs(ConvPass pass, const AwkwardOption
   detail::Deck out = detail::size_deck(options, "out");
   detail::AwkwardAxis height(options, "height");
   detail::AwkwardAxis width(options, "width");
+  const detail::LongSides long_sides(options);
   std::vector<Conv> ops;
   for (Index i = 0; i < options.count; ++i) {
     const detail::ConvAxis h = height.next();
@@ -127,12 +159,13 @@ FLOPWATCH_API std::vector<Conv> awkward_convs(ConvPass pass, const AwkwardOption
             .padding = {h.before, w.before},
             .dilation = {h.dilation, w.dilation},
             .pass = pass};
+    long_sides.stretch(i, {&op.in_channels, &op.out_channels, &op.input.width}, false);
     if (options.groups && i % 8 == 3)
       op.groups = op.out_channels = op.in_channels = std::max<Index>(op.in_channels, 2);
     if (options.groups && i % 8 == 7) {
       op.groups = 3;
-      op.in_channels *= 3;
-      op.out_channels *= 3;
+      op.in_channels = op.in_channels > 3 * options.tile ? op.in_channels / 3 * 3 : 3 * op.in_channels;
+      op.out_channels = op.out_channels > 3 * options.tile ? op.out_channels / 3 * 3 : 3 * op.out_channels;
     }
     ops.push_back(op);
   }
@@ -144,6 +177,7 @@ FLOPWATCH_API std::vector<Pool> awkward_pools(Pooling mode, bool backward, Awkwa
   detail::Deck channels = detail::size_deck(options, "channels");
   detail::AwkwardAxis height(options, "height");
   detail::AwkwardAxis width(options, "width");
+  const detail::LongSides long_sides(options);
   std::vector<Pool> ops;
   for (Index i = 0; i < options.count; ++i) {
     const detail::ConvAxis h = height.next();
@@ -156,6 +190,7 @@ FLOPWATCH_API std::vector<Pool> awkward_pools(Pooling mode, bool backward, Awkwa
                    .padding = {h.before, w.before},
                    .mode = mode,
                    .backward = backward});
+    long_sides.stretch(i, {&ops.back().channels, &ops.back().input.height, &ops.back().input.width}, false);
   }
   return ops;
 }

@@ -24,10 +24,12 @@ struct Numerics {
   Algorithm algorithm = Algorithm::direct;
   bool any_signs = false;  ///< The data is the user's, so rounding errors need not cancel.
   std::optional<DType> rounds_to{};
+  std::optional<Tolerance> tolerance{};
 };
 
 inline Numerics numerics_of(const Kernel& kernel, const Op& op) {
-  return {kernel.accumulator.value_or(accumulator_of(op.dtype())), kernel.algorithm, false, kernel.rounds_to};
+  return {kernel.accumulator.value_or(accumulator_of(op.dtype())), kernel.algorithm, false, kernel.rounds_to,
+          kernel.tolerance};
 }
 
 /// What storing `value` may lose, beyond the accumulator's own rounding.
@@ -41,11 +43,16 @@ inline bool is_bare_product(const Op& op) {
   return is_product(op) && *epilogue_of(op) == Epilogue{} && op.operands().back().access == Access::write;
 }
 
-/// Widens each bound by what storing its value as `stored` may lose.
-inline void add_storage_errors(std::vector<double>& bounds, std::span<const double> values, DType stored,
-                               const Numerics& numerics) {
-  for (std::size_t i = 0; i < bounds.size(); ++i)
+/// Widens each bound by what storing its value as `stored` may lose, and then to the kernel's own tolerance.
+inline void finish_bounds(std::vector<double>& bounds, std::span<const double> values, DType stored,
+                          const Numerics& numerics) {
+  const bool rounds = is_floating(stored) && storage_error(stored, numerics.accumulator, 1) > 0;
+  for (std::size_t i = 0; rounds && i < bounds.size(); ++i)
     bounds[i] += storage_error(stored, numerics.accumulator, std::fabs(values[i]) + bounds[i]);
+  if (!numerics.tolerance) return;
+  const auto [absolute, relative] = *numerics.tolerance;
+  for (std::size_t i = 0; i < bounds.size(); ++i)
+    bounds[i] = std::max(bounds[i], absolute + (relative * std::fabs(values[i])));
 }
 
 /// For each element of a product: the sum of its terms, and that of their magnitudes.
@@ -100,42 +107,77 @@ inline std::vector<double> product_bounds(const Op& op, const OperandValues& oth
       bound += 2 * storage_error(*numerics.rounds_to, DType::f32, added[i] + std::fabs(sums.values[i]));
     if (smooth) bound = (1.3 * bound) + (32 * unit * (1 + magnitude));
   }
-  add_storage_errors(bounds, results, bare ? numerics.rounds_to.value_or(output.dtype) : output.dtype,
-                     numerics);
+  finish_bounds(bounds, results, bare ? numerics.rounds_to.value_or(output.dtype) : output.dtype, numerics);
   return bounds;
 }
 
-/// How large the elements of an output are.
+/// How large the finite elements of an output are.
 struct OutputSize {
   Index count = 0;
   double squares = 0;
   double largest = 0;
 
   void add(double value) {
+    if (!is_finite(value)) return;
     ++count;
     squares += value * value;
     largest = std::max(largest, value);
   }
 };
 
+/// The relative error that sums of `terms` terms may have in an op that is no product.
+struct ErrorGrowth {
+  double random = 0;   ///< If the rounding errors have random signs.
+  double ordered = 0;  ///< If terms are added in order, so that some are below the last place of the sum.
+  double alike = 0;    ///< If terms take few values, which are rounded alike.
+
+  ErrorGrowth(const Op& op, Index terms, const Numerics& numerics) {
+    const double unit =
+        std::max(unit_roundoff(numerics.accumulator), unit_roundoff(accumulator_of(op.dtype())));
+    const double worst = std::min(unit * static_cast<double>(terms), 0.25);
+    random = unit * (32 + (2 * std::sqrt(static_cast<double>(terms))));
+    // The errors of rounded factors have random signs, so they grow no faster than the sum itself.
+    if (numerics.rounds_to) random += 4 * unit_roundoff(*numerics.rounds_to);
+    ordered = random + (worst * std::sqrt(worst));
+    alike = random + (worst / 2);
+  }
+};
+
+/// A whole number from whole numbers is a sum that is exact in any order, so one lost term shows however long
+/// it is.
+inline bool is_exact_sum(double result, const Operand& output, Fill fill, const Numerics& numerics) {
+  return fill == Fill::integers && output.terms > 1 &&
+         std::fabs(result) * unit_roundoff(numerics.accumulator) < 1 &&
+         std::fabs(result - std::round(result)) < 1e-7;
+}
+
 /// Bounds for some `results` in an output of any other op, from their own size and that of their neighbours.
 inline std::vector<double> general_bounds(const Op& op, std::size_t position, std::span<const double> results,
-                                          const std::vector<OutputSize>& sizes, const Numerics& numerics) {
+                                          const std::vector<OutputSize>& sizes, Fill fill,
+                                          const Numerics& numerics) {
   const Operand& operand = op.operands()[position];
   std::vector<double> bounds(results.size());
-  if (!is_floating(operand.dtype)) return bounds;
-  double scale = std::sqrt(sizes[position].squares / static_cast<double>(sizes[position].count));
+  double scale =
+      std::sqrt(sizes[position].squares / static_cast<double>(std::max<Index>(sizes[position].count, 1)));
   // The default range says nothing of an op whose outputs may all be tiny.
   const bool unstated = op.data().error_scale == ErrorScale::own && operand.values.low == ValueRange{}.low &&
                         operand.values.high == ValueRange{}.high;
   if (!unstated) scale = std::max({scale, -operand.values.low, operand.values.high});
   if (op.data().error_scale == ErrorScale::last_output) scale = std::max(scale, sizes.back().largest);
-  double growth = std::max(unit_roundoff(numerics.accumulator), unit_roundoff(accumulator_of(op.dtype()))) *
-                  (32 + (2 * std::sqrt(static_cast<double>(operand.terms))));
-  // The errors of rounded factors have random signs, so they grow no faster than the sum itself.
-  if (numerics.rounds_to) growth += 4 * unit_roundoff(*numerics.rounds_to);
-  for (std::size_t i = 0; i < bounds.size(); ++i) bounds[i] = growth * (std::fabs(results[i]) + scale);
-  add_storage_errors(bounds, results, operand.dtype, numerics);
+  // A kernel may take subnormal numbers for 0.
+  const double flushed = numerics.accumulator == DType::f64 ? 0 : 0x1p-120;
+  const ErrorGrowth growths(op, operand.terms, numerics);
+  const double growth =
+      fill == Fill::integers || fill == Fill::hard || numerics.any_signs ? growths.alike : growths.ordered;
+  for (std::size_t i = 0; is_floating(operand.dtype) && i < bounds.size(); ++i)
+    bounds[i] = (growth * (std::fabs(results[i]) + scale)) + flushed;
+  for (std::size_t i = 0; fill == Fill::integers && i < bounds.size(); ++i) {
+    // A kernel may still scale such a sum, and round that.
+    if (bounds[i] > 0.25 && is_exact_sum(results[i], operand, fill, numerics))
+      bounds[i] =
+          std::clamp(8 * unit_roundoff(numerics.accumulator) * std::fabs(results[i]), 0.25, bounds[i]);
+  }
+  finish_bounds(bounds, results, operand.dtype, numerics);
   return bounds;
 }
 

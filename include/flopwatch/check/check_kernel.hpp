@@ -10,19 +10,16 @@
 
 namespace flopwatch::detail {
 
-/// Whether the device's memory is the host's.
-inline bool is_cpu(const DeviceInfo& device) { return !is_queued(device); }
-
 /// The most that the oracle usually holds on the host, with the indices and the bounds of a part.
 inline constexpr Index oracle_bytes = 12 * oracle_elements;
 
 /// What a check of `op` takes of the device's memory, but for `oracle_bytes`.
 inline Index check_bytes(const Op& op, const CheckOptions& options, const DeviceInfo& device) {
-  Index bytes = 2 * GuardedBuffer::guard_bytes;  // Of the workspace.
+  Index bytes = GuardedBuffer::extra_bytes(Access::write);  // Of the workspace.
   for (const Operand& operand : op.operands())
-    bytes = sum({bytes, stored_bytes(operand), 2 * GuardedBuffer::guard_bytes});
+    bytes = sum({bytes, stored_bytes(operand), GuardedBuffer::extra_bytes(operand.access)});
   // No machine has 2^56 bytes, and beyond that the slice's own counts could overflow.
-  if (!is_cpu(device) || bytes > Index{1} << 56) return bytes;
+  if (is_queued(device) || bytes > Index{1} << 56) return bytes;
   return sum({bytes, oversize_oracle_bytes(Slice(op, options.budget, options.seed))});
 }
 
@@ -30,7 +27,7 @@ inline Index check_bytes(const Op& op, const CheckOptions& options, const Device
 inline Index room_to_check(const Op& op, const CheckOptions& options, const DeviceInfo& device) {
   const Index oracle =
       std::min(std::min(elements_of(op), oracle_elements) * 5 * size_of(DType::f64), oracle_bytes);
-  return sum({check_bytes(op, options, device), is_cpu(device) ? oracle : 0});
+  return sum({check_bytes(op, options, device), is_queued(device) ? 0 : oracle});
 }
 
 inline void require_room_to_check(const AnyBackend& device, const Op& op, const CheckOptions& options) {
@@ -48,23 +45,62 @@ inline void admit_check(const AnyBackend& device, const Op& op, const CheckOptio
   require_room_to_check(device, op, options);
 }
 
+/// The budget of the slice where the rest of the output is checked as well, or the data is a hard case.
+inline constexpr Index covered_budget = Index{1} << 24;
+
+/// Whether infinity and NaN keep their meaning in this file's references.
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+inline constexpr bool has_non_finite_math = false;
+#else
+inline constexpr bool has_non_finite_math = true;
+#endif
+
+/// `slice` is any of the op's that is within `covered_budget`.
+inline std::vector<TrialPlan> plan_trials(const Op& op, const Slice& slice, const Kernel& kernel,
+                                          const CheckOptions& options) {
+  std::vector<TrialPlan> plans;
+  const auto add = [&](Fill fill, bool all, int repeats, const HardCase& hard = {}) {
+    const Placement placement =
+        options.in_place && fill == Fill::dense ? Placement::in_place : Placement::apart;
+    plans.push_back(
+        {{fill, options.seed, hard}, placement, repeats, all && options.thorough, options.thorough});
+  };
+  add(Fill::integers, !slice.is_light(), options.repeats);
+  if (is_product(op)) add(Fill::sparse, false, options.repeats);
+  add(Fill::dense, true, options.repeats);
+  if (!options.thorough) return plans;
+  const Numerics numerics = numerics_of(kernel, op);
+  // A projection cannot pass through an activation, and adds up the rounding of an output that is narrow.
+  const bool blurred =
+      storage_error(numerics.rounds_to.value_or(op.operands().back().dtype), numerics.accumulator, 1) > 0;
+  if (is_product(op) && !slice.is_whole() && !slice.is_light() && (blurred || !can_project(op)))
+    add(Fill::repeated, true, 1);
+  // Sums in 16 bits are not stable on any of the hard cases.
+  if (size_of(numerics.accumulator) < size_of(DType::f32)) return plans;
+  for (const HardCase& hard : hard_cases_of(op)) {
+    if (is_finite_case(hard) || (has_non_finite_math && !kernel.finite_only))
+      add(Fill::hard, false, std::max(options.repeats - 1, 1), hard);
+  }
+  return plans;
+}
+
 /// Runs `kernel` on each fill, and stops at the first that fails. The op must have an oracle.
 inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckOptions& options,
                           const Storages& storages = {}) {
   const Op& op = buffers.op();
-  const Slice slice(op, options.budget, options.seed);
+  const Slice small(op, std::min(options.budget, covered_budget), options.seed);
+  const bool covered = options.thorough && (is_product(op) || small.is_light());
+  const Slice slice = covered ? small : Slice(op, options.budget, options.seed);
   const Storages layouts = storages.empty() ? described_storages(op) : storages;
   buffers.resize_workspace(kernel.workspace_bytes);
   buffers.restore_guards();
-  Check all{.passed = true};
-  for (const Fill fill : {Fill::integers, Fill::sparse, Fill::dense}) {
-    if (fill == Fill::sparse && !is_product(op)) continue;
-    const Placement placement =
-        options.in_place && fill == Fill::dense ? Placement::in_place : Placement::apart;
-    Check check = Trial(buffers, slice, layouts, fill, placement, options.seed).run(kernel, options.repeats);
+  Check all{.passed = true, .tolerance = kernel.tolerance};
+  for (const TrialPlan& plan : plan_trials(op, small, kernel, options)) {
+    Check check = Trial(buffers, plan.data.fill == Fill::hard ? small : slice, layouts, plan).run(kernel);
+    check.tolerance = kernel.tolerance;
     if (!check.passed) return check;
     all.error = std::max(all.error, check.error);
-    all.elements = check.elements;
+    all.elements = std::max(all.elements, check.elements);
   }
   return all;
 }

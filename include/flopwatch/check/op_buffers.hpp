@@ -15,6 +15,7 @@
 
 #include "flopwatch/check/test_data.hpp"
 #include "flopwatch/device/any_backend.hpp"
+#include "flopwatch/system/address_sanitizer.hpp"
 
 namespace flopwatch::detail {
 
@@ -22,10 +23,17 @@ class GuardedBuffer {
  public:
   static constexpr Index guard_bytes = 1024;
 
+  /// What is allocated beyond the buffer's own bytes: guards, room to move its start, and an input's room to
+  /// slide.
+  static constexpr Index extra_bytes(Access access) {
+    return (2 * guard_bytes) + (2 * tensor_alignment) + (access == Access::read ? sliding_bytes : 0);
+  }
+
   /// It starts as poison. The guards of an input are NaN, so that reading them shows. Those of anything that
   /// is written are ordinary numbers, since a kernel that runs past its inputs too would write that very NaN.
   GuardedBuffer(const AnyBackend& device, Index bytes, Access access = Access::write)
-      : bytes_(bytes), memory_(device.allocate(sum({bytes, 2 * guard_bytes}))) {
+      : bytes_(bytes), allocated_(sum({bytes, extra_bytes(access)})), memory_(device.allocate(allocated_)) {
+    align_to(tensor_alignment);
     std::uint64_t random = 1;
     for (std::size_t i = 0; i < guard_.size(); ++i) {
       const auto bits = static_cast<std::uint8_t>(split_mix(random));
@@ -36,29 +44,61 @@ class GuardedBuffer {
     restore_guards(device);
   }
 
-  [[nodiscard]] void* data() const { return offset_by(memory_.get(), guard_bytes); }
+  [[nodiscard]] void* data() const { return offset_by(memory_.get(), start_); }
   [[nodiscard]] Index bytes() const { return bytes_; }
+
+  /// Moves the start to a multiple of `alignment`, and below 256 of nothing larger. Contents and guards are
+  /// lost.
+  void align_to(Index alignment) {
+    const auto address =
+        static_cast<Index>(reinterpret_cast<std::uintptr_t>(memory_.get()) % tensor_alignment);
+    start_ = round_up(address, tensor_alignment) - address + guard_bytes + (alignment % tensor_alignment);
+  }
+
+  /// For host memory: has AddressSanitizer report any use of what lies around the buffer, or allow it again.
+  void set_surroundings_poisoned(bool poisoned) const {
+    set_poisoned(memory_.get(), to_size(start_), poisoned);
+    set_poisoned(offset_by(data(), bytes_), to_size(allocated_ - start_ - bytes_), poisoned);
+  }
 
   /// Where a guard was written, if one was.
   [[nodiscard]] std::optional<std::string_view> damage(const AnyBackend& device) const {
-    for (const Index offset : {Index{0}, guard_bytes + bytes_}) {
+    for (const Index offset : {-guard_bytes, bytes_}) {
       std::array<std::uint8_t, guard_bytes> guard{};
-      device.download(guard.data(), offset_by(memory_.get(), offset), guard_bytes);
-      if (guard != guard_) return offset == 0 ? "before the start" : "past the end";
+      device.download(guard.data(), offset_by(data(), offset), guard_bytes);
+      if (guard != guard_) return offset < 0 ? "before the start" : "past the end";
     }
     return std::nullopt;
   }
 
   void restore_guards(const AnyBackend& device) const {
-    device.upload(memory_.get(), guard_.data(), guard_bytes);
+    device.upload(offset_by(data(), -guard_bytes), guard_.data(), guard_bytes);
     device.upload(offset_by(data(), bytes_), guard_.data(), guard_bytes);
   }
 
  private:
   Index bytes_;
+  Index allocated_;
+  Index start_ = 0;
   DeviceMemory memory_;
   std::array<std::uint8_t, guard_bytes> guard_{};
 };
+
+/// Fills `bytes` at `target`. A device that can copy repeats the pattern itself, which is far quicker than
+/// its bus.
+inline void repeat_pattern(const AnyBackend& device, std::span<const std::byte> pattern, void* target,
+                           Index bytes) {
+  const bool copies = is_queued(device.info());
+  for (Index done = 0; done < bytes;) {
+    const Index doubled = std::min(done, bytes - done);
+    if (copies && doubled > 0 && device.copy(offset_by(target, done), target, doubled)) {
+      done += doubled;
+    } else {
+      device.upload(offset_by(target, done), pattern.data(), std::min(std::ssize(pattern), bytes - done));
+      done += std::ssize(pattern);
+    }
+  }
+}
 
 /// Whether outputs share the memory of the inputs that they may replace.
 enum class Placement : std::uint8_t { apart, in_place };
@@ -103,6 +143,15 @@ class OpBuffers {
     workspace_ = GuardedBuffer(device_, bytes);
   }
 
+  /// Moves each operand to a multiple of `alignment`, or of its element's size if that is larger. It
+  /// invalidates their contents, and the arguments of earlier bindings.
+  void align_to(Index alignment) {
+    if (std::exchange(alignment_, alignment) == alignment) return;
+    for (std::size_t i = 0; i < buffers_.size(); ++i)
+      buffers_[i].align_to(std::max(alignment, size_of(op_.operands()[i].dtype)));
+    restore_guards();
+  }
+
   /// So that a kernel is not blamed for what an earlier one overwrote.
   void restore_guards() const {
     for (const GuardedBuffer& buffer : buffers_) buffer.restore_guards(device_);
@@ -114,23 +163,12 @@ class OpBuffers {
     device_.upload(offset_by(buffers_[position].data(), offset), bytes.data(), std::ssize(bytes));
   }
 
-  /// A device that can copy repeats the pattern itself, which is far quicker than its bus.
-  void load(std::size_t position, TestData& data) const {
-    const GuardedBuffer& buffer = buffers_[position];
-    Index done = std::ssize(data.pattern());
-    if (done > 0) upload(position, 0, data.pattern());
-    while (done > 0 && done < buffer.bytes() &&
-           device_.copy(offset_by(buffer.data(), done), buffer.data(), std::min(done, buffer.bytes() - done)))
-      done *= 2;
-    if (done < buffer.bytes())
-      data.for_each_chunk([&](Index first, auto bytes) { upload(position, first, bytes); });
-  }
-
-  void load_dense(std::uint64_t seed) const {
-    for (std::size_t i = 0; i < buffers_.size(); ++i) {
-      if (op_.operands()[i].access == Access::write) continue;
-      TestData data(op_, i, Storage(op_.operands()[i]), Fill::timed, seed);
-      load(i, data);
+  void load(std::size_t position, const TestData& data) const {
+    if (data.pattern().empty()) {
+      data.for_each_chunk(
+          [&](Index first, std::span<const std::byte> bytes) { upload(position, first, bytes); });
+    } else {
+      repeat_pattern(device_, data.pattern(), buffers_[position].data(), buffers_[position].bytes());
     }
   }
 
@@ -140,6 +178,7 @@ class OpBuffers {
   Op op_;
   std::vector<GuardedBuffer> buffers_;
   GuardedBuffer workspace_;
+  Index alignment_ = tensor_alignment;
   bool apart_ = false;
 };
 
@@ -170,6 +209,26 @@ class BoundKernel {
   const Kernel* kernel_;
   Arguments arguments_;
   std::optional<GuardedBuffer> packed_;
+};
+
+/// While it lives, AddressSanitizer reports a kernel that reads or writes beside its buffers in host memory.
+class PoisonedSurroundings {
+ public:
+  PoisonedSurroundings(const OpBuffers& buffers, const BoundKernel& bound) {
+    if (!under_address_sanitizer() || !is_on_host(buffers.device().info())) return;
+    for (std::size_t i = 0; i < buffers.op().operands().size(); ++i) all_.push_back(&buffers.buffer(i));
+    all_.push_back(&buffers.workspace());
+    if (const std::optional<GuardedBuffer>& packed = bound.packed()) all_.push_back(&*packed);
+    for (const GuardedBuffer* const buffer : all_) buffer->set_surroundings_poisoned(true);
+  }
+  PoisonedSurroundings(const PoisonedSurroundings&) = delete;
+  PoisonedSurroundings& operator=(const PoisonedSurroundings&) = delete;
+  ~PoisonedSurroundings() {
+    for (const GuardedBuffer* const buffer : all_) buffer->set_surroundings_poisoned(false);
+  }
+
+ private:
+  std::vector<const GuardedBuffer*> all_;
 };
 
 }  // namespace flopwatch::detail

@@ -53,6 +53,14 @@ class Oracle {
 
   [[nodiscard]] const Storages& storages() const { return inputs_.storages; }
 
+  [[nodiscard]] const OracleInputs& inputs() const { return inputs_; }
+  [[nodiscard]] Fill fill() const { return fill_; }
+  [[nodiscard]] const Numerics& numerics() const { return numerics_; }
+
+  [[nodiscard]] Oracle with_inputs(OracleInputs inputs) const {
+    return {std::move(inputs), fill_, numerics_, most_};
+  }
+
   /// Visits every output element of the slice, some at a time.
   void expect(const Slice& slice, const ExpectedVisitor& visit) const {
     const std::vector<Slice> halves = halves_for_oracle(slice, most_);
@@ -73,12 +81,13 @@ class Oracle {
 
   [[nodiscard]] Index at_once() const { return std::max<Index>(most_ / 32, 1); }
 
-  [[nodiscard]] Expected general(const Slice& slice, std::size_t position, Index first,
-                                 std::vector<double> values, const std::vector<OutputSize>& sizes) const {
+  void visit_general(const Slice& slice, std::size_t position, Index first, std::vector<double> values,
+                     const std::vector<OutputSize>& sizes, const ExpectedVisitor& visit) const {
     const Box whole = whole_box(slice.op().operands()[position].shape);
     Picks picks(slice.numbers(position, whole, {first, std::ssize(values)}), storages()[position]);
-    std::vector<double> bounds = general_bounds(slice.op(), position, values, sizes, numerics_);
-    return {position, std::move(picks), std::move(values), std::move(bounds)};
+    std::vector<double> bounds = general_bounds(slice.op(), position, values, sizes, fill_, numerics_);
+    Expected expected{position, std::move(picks), std::move(values), std::move(bounds)};
+    visit(expected);
   }
 
   void expect_whole(const Slice& slice, const ExpectedVisitor& visit) const {
@@ -93,9 +102,10 @@ class Oracle {
       for (const double value : values[i]) sizes[i].add(value);
     }
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      for (Index first = 0; first < sizes[i].count; first += at_once()) {
+      const Index count = operands[i].access == Access::read ? 0 : std::ssize(values[i]);
+      for (Index first = 0; first < count; first += at_once()) {
         const auto begin = values[i].begin() + first;
-        visit(general(slice, i, first, {begin, begin + std::min(at_once(), sizes[i].count - first)}, sizes));
+        visit_general(slice, i, first, {begin, begin + std::min(at_once(), count - first)}, sizes, visit);
       }
     }
   }
@@ -108,7 +118,7 @@ class Oracle {
                                       // A norm's bounds need its inverse deviation, which is its last output.
                                       if (position + 1 < sizes.size()) operands.flush(sizes.size() - 1);
                                       for (const double value : values) sizes[position].add(value);
-                                      visit(general(slice, position, first, std::move(values), sizes));
+                                      visit_general(slice, position, first, std::move(values), sizes, visit);
                                     });
     slice.op().data().streamed_reference(slice.op(), operands);
     for (std::size_t i = 0; i < sizes.size(); ++i) operands.flush(i);
@@ -132,10 +142,11 @@ class Oracle {
     const ProductSums all = sums(slice, window, {});
     std::vector<double> values = with_epilogue(op, others, all.values);
     std::vector<double> bounds = product_bounds(op, others, all, values, fill_, numerics_);
-    visit({output, Picks(slice.numbers(output, window, {0, elements_in(window)}), storages()[output]),
-           std::move(values), std::move(bounds), [&](const Change& change) {
-             return with_epilogue(op, others, sums(slice, window, change).values);
-           }});
+    Expected expected{
+        output, Picks(slice.numbers(output, window, {0, elements_in(window)}), storages()[output]),
+        std::move(values), std::move(bounds),
+        [&](const Change& change) { return with_epilogue(op, others, sums(slice, window, change).values); }};
+    visit(expected);
   }
 
   /// Applies `change`, if there is one, to each element of the two inputs first.

@@ -11,6 +11,7 @@
 #include "flopwatch/check/picks.hpp"
 #include "flopwatch/check/slice.hpp"
 #include "flopwatch/check/storage.hpp"
+#include "flopwatch/core/nan.hpp"
 
 namespace flopwatch::detail {
 
@@ -24,13 +25,17 @@ struct OracleInputs {
   [[nodiscard]] std::vector<double> values(const Slice& slice, std::size_t position, const Box& box,
                                            IndexRange some) const {
     std::vector<Index> offsets = slice.numbers(position, box, some);
-    for (Index& offset : offsets) offset = storages[position].offset_of(offset);
+    storages[position].to_offsets(offsets);
     return read(position, offsets);
   }
 
   [[nodiscard]] std::vector<double> values(const Slice& slice, std::size_t position, const Box& box) const {
     constexpr Index at_once = 65536;
     const Index count = elements_in(box);
+    const Operand& operand = slice.op().operands()[position];
+    if (operand.access == Access::write)
+      return std::vector<double>(to_size(count), is_floating(operand.dtype) ? not_a_number() : 0);
+    if (count <= at_once) return values(slice, position, box, {0, count});
     std::vector<double> all;
     all.reserve(to_size(count));
     for (Index first = 0; first < count; first += at_once) {
@@ -52,6 +57,6 @@ struct Expected {
   std::function<std::vector<double>(const std::function<double(double)>&)> with_factors{};
 };
 
-using ExpectedVisitor = std::function<void(const Expected&)>;
+using ExpectedVisitor = std::function<void(Expected&)>;
 
 }  // namespace flopwatch::detail

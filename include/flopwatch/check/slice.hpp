@@ -32,6 +32,7 @@ class Slice final : private Slicer {
   /// elements.
   Slice(const Op& op, Index budget, std::uint64_t seed)
       : whole_(op), op_(op), budget_(budget), random_(seed, "sample") {
+    whole_elements_ = elements_of(op);
     // Only an op that cannot be cut further has more elements.
     const Index most_elements = std::max<Index>(budget / 8, 1 << 16);
     for (bool done = false; !done && budget_ > 0; budget_ /= 2) {
@@ -39,6 +40,34 @@ class Slice final : private Slicer {
       make_op();
       done = is_least_ || elements_of(op_) <= most_elements;
     }
+  }
+
+  /// The slice that has every index.
+  static Slice whole(const Op& op) { return {op, largest_index, 1}; }
+
+  [[nodiscard]] bool is_whole() const {
+    return std::ranges::all_of(
+        chosen_, [](const auto& entry) { return entry.second.used.count == entry.second.extent; });
+  }
+
+  /// Whether the reference of the whole op costs no more than a few passes over its operands.
+  [[nodiscard]] bool is_light() const { return whole_cost_ <= 64 * static_cast<double>(whole_elements_); }
+
+  /// For a part of a whole slice: whether it has the element with this number.
+  [[nodiscard]] bool holds(std::size_t position, Index number) const {
+    const Operand& operand = whole_.operands()[position];
+    const auto has = [](const Indices& indices, Index index) {
+      return indices.extent == 0 || (index >= indices.used.first && index < indices.used.end());
+    };
+    for (std::size_t axis = operand.shape.size(); axis-- > 0; number /= operand.shape[axis]) {
+      const AxisIndex on = index_on(letter_of(operand, axis));
+      const Index index = number % operand.shape[axis];
+      const bool inside =
+          on.outer ? has(*on.outer, index / on.inner.extent) && has(on.inner, index % on.inner.extent)
+                   : has(on.inner, index);
+      if (!inside) return false;
+    }
+    return true;
   }
 
   /// The smaller op. One that has no `slice` member is left as it is.
@@ -74,8 +103,7 @@ class Slice final : private Slicer {
     for (std::size_t axis = 0; axis < box.size(); ++axis)
       indices.push_back(index_on(letter_of(operand, axis)));
     const IndexRange columns = box.back();
-    std::vector<Index> all;
-    all.reserve(to_size(some.count));
+    std::vector<Index> all(to_size(some.count));
     // All rows have the same columns, so one that follows a whole row is that row, moved.
     Index last_start = 0;
     for (Index next = some.first, row = next / columns.count, column = next % columns.count;
@@ -89,11 +117,17 @@ class Slice final : private Slicer {
         stride *= operand.shape[axis];
         rest = outer;
       }
-      const bool repeats = std::ssize(all) >= columns.count;
-      for (; column < columns.count && next < some.end(); ++column, ++next) {
-        all.push_back(repeats ? all[all.size() - to_size(columns.count)] - last_start + start
-                              : start + indices.back()(columns.first + column));
+      const Index count = std::min(columns.count - column, some.end() - next);
+      Index* const run = all.data() + (next - some.first);
+      if (next - some.first >= columns.count) {
+        for (Index i = 0; i < count; ++i) run[i] = run[i - columns.count] - last_start + start;
+      } else if (const AxisIndex& last = indices.back();
+                 !last.outer && last.inner.picked == last.inner.extent) {
+        for (Index i = 0, first = start + last(columns.first + column); i < count; ++i) run[i] = first + i;
+      } else {
+        for (Index i = 0; i < count; ++i) run[i] = start + last(columns.first + column + i);
       }
+      next += count;
       last_start = start;
     }
     return all;
@@ -205,8 +239,11 @@ class Slice final : private Slicer {
 
   /// Halves the longest axis until `cost` per combination fits the budget, then picks that many of each.
   void choose(std::initializer_list<SliceAxis> axes, Index cost) {
-    for (const SliceAxis& axis : axes)
+    whole_cost_ = static_cast<double>(cost);
+    for (const SliceAxis& axis : axes) {
       chosen_[axis.letter] = {.extent = *axis.extent, .least = axis.least, .random = Random(random_.bits())};
+      whole_cost_ *= static_cast<double>(*axis.extent);
+    }
     for (;;) {
       Index total = cost;
       for (const SliceAxis& axis : axes) total *= *axis.extent;
@@ -226,6 +263,8 @@ class Slice final : private Slicer {
   Op whole_;
   Op op_;
   Index budget_;
+  Index whole_elements_ = 0;
+  double whole_cost_ = 0;
   bool is_least_ = true;
   Random random_;
   std::map<char, Indices> chosen_;

@@ -55,6 +55,12 @@ class Storage {
     return offset;
   }
 
+  /// Replaces each number by its element's offset.
+  void to_offsets(std::vector<Index>& numbers) const {
+    if (!reordered_ && width_ == 0) return;
+    for (Index& number : numbers) number = offset_of(number);
+  }
+
   /// Where the element at `offset` would lie if the operand were stored as the op describes it.
   [[nodiscard]] Index described_offset(Index offset) const {
     if (!reordered_) return offset;

@@ -14,73 +14,81 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/check/completion.hpp"
+#include "flopwatch/check/coverage.hpp"
 #include "flopwatch/check/device_digest.hpp"
-#include "flopwatch/check/judge.hpp"
 #include "flopwatch/check/op_buffers.hpp"
 #include "flopwatch/core/result.hpp"
 
 namespace flopwatch::detail {
 
-/// Downloads the picked elements of an operand that starts at `data`, with near ones in one transfer.
-inline std::vector<double> download_picks(const AnyBackend& device, void* data, DType dtype,
-                                          const Picks& picks) {
-  constexpr Index widest_gap = 16384;
-  constexpr Index longest = Index{1} << 20;
-  const auto offset = [&](std::size_t place) { return picks.offsets[picks.in_memory_order(place)]; };
-  std::vector<double> values(picks.offsets.size());
-  std::vector<std::byte> window;
-  for (std::size_t place = 0, end = 1; place < values.size(); ++end) {
-    const Index first = offset(place);
-    if (end < values.size() && offset(end) - offset(end - 1) <= widest_gap && offset(end) - first < longest)
-      continue;
-    const Index size = size_of(dtype);
-    const Index bytes = (offset(end - 1) + 1 - first) * size;
-    window.resize(std::max(window.size(), to_size(bytes)));
-    device.download(window.data(), offset_by(data, first * size), bytes);
-    visit_dtype(dtype, [&]<class T>(T) {
-      for (; place < end; ++place)
-        values[picks.in_memory_order(place)] =
-            convert_element<double>(reinterpret_cast<const T*>(window.data())[offset(place) - first]);
-    });
-  }
-  return values;
-}
+/// What a trial runs on, and how far it looks.
+struct TrialPlan {
+  DataChoice data{};
+  Placement placement = Placement::apart;
+  int repeats = 1;
+  bool all = false;       ///< It compares all of the output, and not only the slice.
+  bool thorough = false;  ///< It also tries the least alignment, and watches for work outside the call.
+};
 
 class Trial {
  public:
-  Trial(const OpBuffers& buffers, const Slice& slice, const Storages& storages, Fill fill,
-        Placement placement, std::uint64_t seed)
-      : buffers_(&buffers),
-        slice_(&slice),
-        storages_(&storages),
-        fill_(fill),
-        placement_(placement),
-        seed_(seed) {}
+  Trial(OpBuffers& buffers, const Slice& slice, const Storages& storages, const TrialPlan& plan)
+      : buffers_(&buffers), slice_(&slice), storages_(&storages), plan_(plan) {}
 
   /// Every run has the same input. Outputs and workspace start as NaN and as large numbers in turn.
-  Check run(const Kernel& kernel, int repeats) {
-    for (run_ = 1; run_ <= repeats && check_.passed; ++run_) {
+  Check run(const Kernel& kernel) {
+    const AnyBackend& device = buffers_->device();
+    std::optional<CompletionWatch> completion;
+    if (plan_.thorough) completion.emplace(device, buffers_->op());
+    for (run_ = 1; run_ <= plan_.repeats && check_.passed; ++run_) {
       check_.elements = 0;
+      alignment_ = plan_.thorough && run_ == 2 ? least_alignment(kernel) : tensor_alignment;
+      buffers_->align_to(alignment_);
       load();
-      buffers_->device().fill(buffers_->workspace().data(), unwritten(), buffers_->workspace().bytes());
+      device.fill(buffers_->workspace().data(), unwritten(), buffers_->workspace().bytes());
+      Arguments arguments;
       {
-        const BoundKernel bound(kernel, *buffers_, placement_);
-        bound();
-        buffers_->device().synchronize();
-        if (const auto where = bound.packed() ? bound.packed()->damage(buffers_->device()) : std::nullopt)
+        const BoundKernel bound(kernel, *buffers_, plan_.placement);
+        arguments = bound.arguments();
+        if (completion) completion->start(arguments);
+        {
+          const PoisonedSurroundings poisoned(*buffers_, bound);
+          bound();
+        }
+        if (completion) completion->finish(arguments);
+        device.synchronize();
+        if (const auto where = bound.packed() ? bound.packed()->damage(device) : std::nullopt)
           fail(concat("it wrote ", *where, " of the packed operand"));
       }
       inspect_all(numerics_of(kernel, buffers_->op()));
+      // That explains whatever else was found.
+      if (const std::string_view fault = completion ? completion->fault(arguments) : ""; !fault.empty()) {
+        check_ = {.passed = true};
+        fail(std::string(fault));
+      }
     }
+    buffers_->align_to(tensor_alignment);
     return check_;
   }
 
  private:
+  /// The first of each kind in one operand. Empty if there is none.
+  struct Flaw {
+    std::string misplaced{};   ///< A write to an input, or between the rows.
+    std::string not_finite{};  ///< It is a fault only if the reference is finite.
+  };
+
   [[nodiscard]] const Operands& operands() const { return buffers_->op().operands(); }
   [[nodiscard]] std::uint8_t unwritten() const { return run_ % 2 == 1 ? poison : finite_poison; }
 
+  [[nodiscard]] Index least_alignment(const Kernel& kernel) const {
+    return std::max<Index>(kernel.alignment.value_or(tensor_alignment),
+                           is_queued(buffers_->device().info()) ? 16 : 1);
+  }
+
   [[nodiscard]] bool is_replaced(std::size_t input) const {
-    return placement_ == Placement::in_place &&
+    return plan_.placement == Placement::in_place &&
            std::ranges::count(operands(), operands()[input].name, &Operand::may_replace) > 0;
   }
 
@@ -93,17 +101,22 @@ class Trial {
         std::ranges::any_of(operands(), [](const Operand& operand) { return !operand.may_replace.empty(); });
     const std::string late =
         concat("; that was in run ", run_, ", after right ones on the same input, so suspect a race",
-               run_ == 2 ? ", or a use of the output's old contents" : "");
-    check_.message =
-        concat(what, run_ > 1 ? late : "", " (", buffers_->op().text(), ", ", enum_name(fill_), " data, ",
-               shared && placement_ == Placement::in_place ? "in place, " : "", "seed ", seed_, ')');
+               run_ == 2 ? ", or a use of the output's old contents" : "",
+               alignment_ < tensor_alignment ? ", or a need for more `alignment` than its traits state" : "");
+    const std::string_view data =
+        plan_.data.fill == Fill::hard ? plan_.data.hard.name : enum_name(plan_.data.fill);
+    check_.message = concat(what, run_ > 1 ? late : "", " (", buffers_->op().text(), ", ", data, " data, ",
+                            shared && plan_.placement == Placement::in_place ? "in place, " : "", "seed ",
+                            plan_.data.seed, ')');
   }
 
   void load() {
-    data_.clear();
     loaded_.clear();
     for (std::size_t i = 0; i < operands().size(); ++i) {
-      buffers_->load(i, data_.emplace_back(buffers_->op(), i, (*storages_)[i], fill_, seed_, unwritten()));
+      const auto make = [&] { return TestData(buffers_->op(), i, (*storages_)[i], plan_.data, unwritten()); };
+      if (run_ == 1) data_.push_back(make());
+      if (run_ > 1 && operands()[i].access == Access::write) data_[i] = make();
+      buffers_->load(i, data_[i]);
       loaded_.push_back(operands()[i].access == Access::read && !is_replaced(i) ? digest_of(i)
                                                                                 : std::nullopt);
     }
@@ -111,7 +124,7 @@ class Trial {
 
   [[nodiscard]] std::optional<OperandDigest> digest_of(std::size_t position) const {
     return digest_on_device(buffers_->device(), operands()[position],
-                            buffers_->buffer(buffers_->home(position, placement_)).data());
+                            buffers_->buffer(buffers_->home(position, plan_.placement)).data());
   }
 
   /// Returns true if the device can tell by itself that `read_back` would find no flaw.
@@ -125,16 +138,17 @@ class Trial {
     return now->finite;
   }
 
-  [[nodiscard]] std::vector<Judgement> compare(const Numerics& numerics) const {
+  [[nodiscard]] Judgements compare(const Numerics& numerics) const {
     const auto input = [this](std::size_t position, std::span<const Index> offsets) {
       return data_[position].at(offsets);
     };
     const auto output = [this](std::size_t position, const Picks& picks) {
-      return download_picks(buffers_->device(), buffers_->buffer(buffers_->home(position, placement_)).data(),
+      return download_picks(buffers_->device(),
+                            buffers_->buffer(buffers_->home(position, plan_.placement)).data(),
                             operands()[position].dtype, picks);
     };
-    return judge_outputs(buffers_->op(), *slice_, Oracle({*storages_, input}, fill_, numerics), output,
-                         fill_ == Fill::sparse && run_ == 1);
+    return judge_call(buffers_->op(), *slice_, Oracle({*storages_, input}, plan_.data.fill, numerics), output,
+                      plan_.all, plan_.data.seed, plan_.data.fill == Fill::sparse && run_ == 1);
   }
 
   void inspect_all(const Numerics& numerics) {
@@ -142,9 +156,12 @@ class Trial {
     if (const auto where = buffers_->workspace().damage(device))
       fail(concat("it wrote ", *where, " of its workspace"));
     const std::uint64_t digest_before = std::exchange(digest_, 0);
-    std::vector<std::string> flaws(operands().size());
-    for (std::size_t i = 0; i < flaws.size(); ++i)
-      flaws[i] = is_replaced(i) || is_sound_on_device(i) ? "" : read_back(i);
+    std::vector<Flaw> flaws(operands().size());
+    for (std::size_t i = 0; i < flaws.size(); ++i) {
+      // The other fills show whether it changes its inputs.
+      const bool skipped = plan_.data.fill == Fill::hard && operands()[i].access == Access::read;
+      if (!skipped && !is_replaced(i) && !is_sound_on_device(i)) flaws[i] = read_back(i);
+    }
     // The oracle keeps no answers, so it runs again, but only for outputs that differ from the last run's.
     if (run_ == 1 || digest_ != digest_before) judged_ = compare(numerics);
     for (std::size_t i = 0; i < flaws.size(); ++i) {
@@ -154,10 +171,14 @@ class Trial {
     }
   }
 
-  void add_verdict(const std::string& flaw, const Judgement& judged) {
+  void add_verdict(const Flaw& flaw, const Judgement& judged) {
     check_.elements += judged.checked;
     check_.error = std::max(check_.error, judged.error);
-    if (!flaw.empty()) fail(flaw + judged.extent);
+    if (!flaw.misplaced.empty()) fail(flaw.misplaced + judged.extent);
+    // Hard data may have an answer that is not finite outside the slice alone.
+    if (!flaw.not_finite.empty() && judged.all_finite &&
+        (plan_.data.fill != Fill::hard || is_finite_case(plan_.data.hard)))
+      fail(flaw.not_finite + judged.extent);
     if (judged.wrong == 0) return;
     const bool near_miss = !is_product(buffers_->op()) &&
                            buffers_->op().data().error_scale == ErrorScale::own && judged.error < 1000;
@@ -169,12 +190,12 @@ class Trial {
   }
 
   /// Looks at every element: an input must be unchanged, an output finite, and the gaps between its rows
-  /// untouched. Gives the first flaw.
-  std::string read_back(std::size_t position) {
+  /// untouched.
+  Flaw read_back(std::size_t position) {
     const Operand& operand = operands()[position];
-    const std::size_t home = buffers_->home(position, placement_);
+    const std::size_t home = buffers_->home(position, plan_.placement);
     const Index size = size_of(operand.dtype);
-    std::string flaw;
+    Flaw flaw;
     // Each download from a GPU is a wait, so it takes many chunks.
     const Index at_once = is_queued(buffers_->device().info()) ? 32 : 1;
     std::vector<std::byte> window;
@@ -193,10 +214,13 @@ class Trial {
       const bool plainly_sound = operand.access == Access::read
                                      ? std::memcmp(now.data(), old.data(), now.size()) == 0
                                      : operand.pitch == 0 && all_finite(now, operand.dtype);
-      for (Index i = 0; !plainly_sound && flaw.empty() && i < std::ssize(now) / size; ++i) {
-        flaw = flaw_of(position, first + i, now.subspan(to_size(i * size), to_size(size)),
-                       old.subspan(to_size(i * size), to_size(size)));
-      }
+      // One element that is not finite is enough, and the gaps of an operand that has none need no look.
+      const auto goes_on = [&] {
+        return flaw.misplaced.empty() && (flaw.not_finite.empty() || operand.pitch != 0);
+      };
+      for (Index i = 0; !plainly_sound && goes_on() && i < std::ssize(now) / size; ++i)
+        note_flaw(flaw, position, first + i, now.subspan(to_size(i * size), to_size(size)),
+                  old.subspan(to_size(i * size), to_size(size)));
     });
     return flaw;
   }
@@ -206,30 +230,32 @@ class Trial {
               std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
 
-  [[nodiscard]] std::string flaw_of(std::size_t position, Index offset, std::span<const std::byte> now,
-                                    std::span<const std::byte> old) const {
+  void note_flaw(Flaw& flaw, std::size_t position, Index offset, std::span<const std::byte> now,
+                 std::span<const std::byte> old) const {
     const Operand& operand = operands()[position];
     const auto name = [&] { return element_name(operand, (*storages_)[position].described_offset(offset)); };
     const bool same = std::ranges::equal(now, old);
-    if (operand.access == Access::read) return same ? "" : "it changed the input " + name();
-    if (operand.pitch != 0 && offset % operand.pitch >= operand.shape.back())
-      return same ? "" : "it wrote between the rows, at " + name();
-    if (all_finite(now, operand.dtype)) return {};
-    return name() +
-           (same ? " was not written, or was computed from its old contents or from memory out of bounds"
-                 : " is not finite");
+    if (operand.access == Access::read) {
+      if (!same) flaw.misplaced = "it changed the input " + name();
+    } else if (operand.pitch != 0 && offset % operand.pitch >= operand.shape.back()) {
+      if (!same) flaw.misplaced = "it wrote between the rows, at " + name();
+    } else if (flaw.not_finite.empty() && !all_finite(now, operand.dtype)) {
+      flaw.not_finite =
+          name() +
+          (same ? " was not written, or was computed from its old contents or from memory out of bounds"
+                : " is not finite");
+    }
   }
 
-  const OpBuffers* buffers_;
+  OpBuffers* buffers_;
   const Slice* slice_;
   const Storages* storages_;
-  Fill fill_;
-  Placement placement_;
-  std::uint64_t seed_;
+  TrialPlan plan_;
+  Index alignment_ = tensor_alignment;
   int run_ = 1;
   std::vector<TestData> data_;
   std::vector<std::optional<OperandDigest>> loaded_;  ///< Of each large input, before the run.
-  std::vector<Judgement> judged_;
+  Judgements judged_;
   std::uint64_t digest_ = 0;  ///< Of this run's outputs.
   Check check_{.passed = true};
 };

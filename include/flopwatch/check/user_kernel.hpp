@@ -33,6 +33,11 @@ struct KernelTraits {
   bool in_place = false;
   Index images =
       0;  ///< For NCHW in an op on [rows, channels], such as batch norm: how many images those rows are.
+  /// The bytes that it needs the address of each operand to be a multiple of: a power of two up to 256. With
+  /// 0, operands come at the alignment of their elements on a CPU, and at 16 bytes on a GPU.
+  Index alignment = 0;
+  std::optional<Tolerance> tolerance{};  ///< An error within it is allowed too, and the result records it.
+  bool finite_only = false;              ///< It promises nothing for an input with NaN or infinity.
 };
 
 namespace detail {

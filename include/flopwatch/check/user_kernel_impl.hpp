@@ -19,7 +19,11 @@ FLOPWATCH_API detail::FittedKernel UserKernel::fit(const Op& op) const {
                                                   .workspace_bytes = traits_.workspace_bytes,
                                                   .packing = traits_.packing,
                                                   .algorithm = traits_.algorithm,
-                                                  .accumulator = traits_.accumulator};
+                                                  .accumulator = traits_.accumulator,
+                                                  .alignment = traits_.alignment,
+                                                  .tolerance = traits_.tolerance,
+                                                  .finite_only = traits_.finite_only,
+                                                  .from_user = true};
                               return detail::FittedKernel{kernel, storages(op)};
                             });
 }
@@ -28,6 +32,15 @@ FLOPWATCH_API void UserKernel::require_traits(const Op& op) const {
   if (traits_.accumulator) detail::float_type(traits_.accumulator);
   if (traits_.workspace_bytes < 0)
     detail::bad_input("workspace_bytes is ", traits_.workspace_bytes, "; it must not be negative");
+  if (traits_.alignment < 0 || traits_.alignment > detail::tensor_alignment ||
+      (traits_.alignment & (traits_.alignment - 1)) != 0)
+    detail::bad_input("the alignment is ", traits_.alignment, "; it must be 0, or a power of two up to ",
+                      detail::tensor_alignment);
+  const Tolerance tolerance = traits_.tolerance.value_or(Tolerance{});
+  for (const double part : {tolerance.absolute, tolerance.relative}) {
+    if (!detail::is_finite(part) || part < 0)
+      detail::bad_input("a part of the tolerance is ", part, "; it must be finite and not negative");
+  }
   if (!traits_.packing) return;
   detail::require_positive("the size of the packed operand", traits_.packing->bytes);
   if (!op.position(traits_.packing->operand))

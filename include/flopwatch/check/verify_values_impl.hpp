@@ -55,15 +55,22 @@ FLOPWATCH_API Check check_values(const Op& op, const std::vector<HostValues>& gi
     return given[i].pick(operands[i], offsets);
   };
   const Numerics numerics{float_type(traits.accumulator.value_or(accumulator_of(op.dtype()))),
-                          traits.algorithm, true};
+                          traits.algorithm,
+                          true,
+                          {},
+                          traits.tolerance};
   for (std::size_t i = 0; i < given.size(); ++i) (void)read(i, {});  // Throws for a wrong type or size.
+  const ReadOutput written = [&](std::size_t i, const Picks& picks) { return read(i, picks.offsets); };
+  const Oracle oracle({std::move(storages), read}, Fill::dense, numerics);
+  // Data that is not made for the purpose has no repeated columns, so what cannot be projected is worked out
+  // whole.
+  const Slice some(op, covered_budget, 1);
+  const Slice slice = can_cover(op, some, Fill::dense) ? some : Slice::whole(op);
   Check check{.passed = true};
-  for (const Judgement& judged :
-       judge_outputs(op, Slice(op, CheckOptions{}.budget, 1),
-                     Oracle({std::move(storages), read}, Fill::dense, numerics),
-                     [&](std::size_t i, const Picks& picks) { return read(i, picks.offsets); })) {
+  for (const Judgement& judged : judge_call(op, slice, oracle, written, true, 1)) {
     check = {judged.wrong == 0, std::max(check.error, judged.error), check.elements + judged.checked,
-             judged.wrong == 0 ? "" : concat(judged.worst, judged.extent, " (", op.text(), ')')};
+             judged.wrong == 0 ? "" : concat(judged.worst, judged.extent, " (", op.text(), ')'),
+             traits.tolerance};
     if (!check.passed) break;
   }
   return check;

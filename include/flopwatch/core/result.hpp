@@ -63,12 +63,20 @@ struct Versus {
   bool paired = true;  ///< The two were timed in turn. If not, the baseline's name ends with "timed apart".
 };
 
+/// An element is right if it is within absolute + relative x |reference| of the reference.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
 /// How a kernel's output compares with the float64 reference.
 struct Check {
   bool passed = false;
   double error = 0;           ///< The worst element's error as a share of its bound: above 1 fails.
   std::int64_t elements = 0;  ///< How many output elements were compared.
   std::string message{};      ///< For a failure: where, by how much, and the seed.
+  std::optional<Tolerance> tolerance{};       ///< The kernel's own, if it stated one.
+  std::optional<std::int64_t> timed_calls{};  ///< How many calls were checked while it was timed.
 };
 
 /// A kernel of the vendor's library that failed its check, and so was not timed.

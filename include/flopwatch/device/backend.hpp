@@ -73,6 +73,9 @@ namespace detail {
 /// Whether the device has a clock of its own, and runs its work from a queue.
 inline bool is_queued(const DeviceInfo& device) { return device.clock == "device"; }
 
+/// Whether the device's memory is the host's.
+inline bool is_on_host(const DeviceInfo& device) { return device.kind == DeviceKind::cpu; }
+
 // The members that a backend may also have. Those about its clock are in harness/stopwatch.hpp.
 
 /// The result keeps the device current while it lives.

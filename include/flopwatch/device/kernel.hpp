@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flopwatch/core/linkage.hpp"
+#include "flopwatch/core/result.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch {
@@ -27,7 +28,7 @@ struct Packing {
 };
 
 /// Only a direct algorithm is exact on integers. The others are checked against a looser bound.
-enum class Algorithm : std::uint8_t { direct, winograd, fft };
+enum class Algorithm : std::uint8_t { direct, winograd, fft, strassen };
 
 /// One way to compute one op, with everything slow already done.
 struct Kernel {
@@ -50,6 +51,12 @@ struct Kernel {
   std::string fallback{};  ///< If the vendor's library should have had a kernel for the op: why it has none.
   std::string
       maker{};  ///< Whose it is, as "onednn". A model lists those of its products. Empty stands for its name.
+  /// The bytes that the address of an operand must be a multiple of, and 0 for the least that the device
+  /// allows. Unset: as `allocate` gives.
+  std::optional<Index> alignment{};
+  std::optional<Tolerance> tolerance{};  ///< An error within it is allowed too, and the result records it.
+  bool finite_only = false;              ///< It promises nothing for an input with NaN or infinity.
+  bool from_user = false;  ///< The program brought it, and not the backend. The library sets this.
 };
 
 using Kernels = std::vector<Kernel>;

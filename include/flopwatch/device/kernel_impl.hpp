@@ -20,9 +20,11 @@ FLOPWATCH_API bool KernelRegistry::supports(const Op& op) const {
 }
 
 FLOPWATCH_API Kernels KernelRegistry::kernels(const Op& op, Kernels all) const {
+  const std::size_t first = all.size();
   for (const Provider& provider : providers_) {
     if (provider.accepts(op)) std::ranges::move(provider.make(op), std::back_inserter(all));
   }
+  for (std::size_t i = first; i < all.size(); ++i) all[i].from_user = !all[i].vendor;
   return all;
 }
 

@@ -98,7 +98,6 @@ class StagedExchange final : public Exchange {
 };
 
 /// Whether the backend's addresses are the host's.
-inline bool is_on_host(const DeviceInfo& device) { return device.kind == DeviceKind::cpu; }
 
 /// The shortest way for that device's memory.
 inline std::shared_ptr<Exchange> exchange_for(const AnyBackend& device, const Ranks& ranks) {

@@ -30,18 +30,36 @@ decltype(auto) addressable(Body& body) {
   }
 }
 
+/// A body that is derived from this is told of each sample, outside its timing.
+class SampleObserver {
+ public:
+  SampleObserver() = default;
+  SampleObserver(const SampleObserver&) = delete;
+  SampleObserver& operator=(const SampleObserver&) = delete;
+  virtual ~SampleObserver() = default;
+
+  virtual void before_sample(std::int64_t calls) = 0;
+  virtual void after_sample(std::int64_t calls) = 0;
+  /// A sample has no more calls than this, unless the clock needs more. A limit of 1 always holds.
+  [[nodiscard]] virtual std::int64_t most_calls() const = 0;
+};
+
 /// Calls a body many times for the price of one indirect call. The body must outlive it.
 class Loop {
  public:
   template <class Body>
   static Loop of(Body& body) {
-    return {&body, &repeat<Body>};
+    Loop loop(&body, &repeat<Body>);
+    if constexpr (std::is_base_of_v<SampleObserver, Body>) loop.observer_ = &body;
+    return loop;
   }
 
   /// For a body that has its own loop, and takes the number of calls.
   template <class Repeater>
-  static Loop of_repeater(Repeater& repeater) {
-    return {&repeater, [](void* erased, std::int64_t calls) { (*static_cast<Repeater*>(erased))(calls); }};
+  static Loop of_repeater(Repeater& repeater, SampleObserver* observer) {
+    Loop loop(&repeater, [](void* erased, std::int64_t calls) { (*static_cast<Repeater*>(erased))(calls); });
+    loop.observer_ = observer;
+    return loop;
   }
 
   /// The loop around a body that does nothing.
@@ -51,6 +69,8 @@ class Loop {
   }
 
   void run(std::int64_t calls) const { repeat_(body_, calls); }
+
+  [[nodiscard]] SampleObserver* observer() const { return observer_; }
 
  private:
   using Repeat = void (*)(void*, std::int64_t);
@@ -78,6 +98,7 @@ class Loop {
 
   void* body_;
   Repeat repeat_;
+  SampleObserver* observer_ = nullptr;
 };
 
 }  // namespace flopwatch::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <ostream>
 #include <string>
 
@@ -20,6 +21,9 @@ FLOPWATCH_API std::string result_line(const Result& result) {
   (result.upper_bound ? append_bound : append_figures)(line, result);
   if (result.fallback) append_all(line, {", fallback"});
   if (result.check) append_all(line, {result.check->passed ? ", check passed" : ", check failed"});
+  if (const std::optional<Tolerance> own = result.check ? result.check->tolerance : std::nullopt)
+    append_all(line,
+               {" within its own tolerance of ", own->absolute, " + ", own->relative, " x |reference|"});
   const std::int64_t count = result.laps.value_or(static_cast<std::int64_t>(result.seconds.samples.size()));
   if (count == 0 && !result.laps) return line;
   append_all(line, {" (", count, result.laps ? " lap" : " sample", count == 1 ? "" : "s"});

@@ -124,7 +124,7 @@ class Race {
     }
     // What a sample costs beyond its calls must weigh the same on bodies that may turn out equal.
     for (Runner& runner : runners_) {
-      if (2 * runner.calls >= most) runner.calls = most;
+      if (2 * runner.calls >= most && !runner.sampler.is_one_call_only()) runner.calls = most;
     }
   }
 

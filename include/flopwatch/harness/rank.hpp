@@ -29,6 +29,7 @@ struct Candidate {
   std::string name;
   Work work;
   std::function<void(std::int64_t calls)> repeat;
+  detail::SampleObserver* observer = nullptr;  ///< Only the library sets it.
 };
 
 namespace detail {
@@ -68,7 +69,7 @@ inline std::vector<Result> rank_with(Stopwatch& watch, std::vector<Candidate>& c
   std::vector<Runner> runners;
   runners.reserve(candidates.size());
   for (Candidate& candidate : candidates)
-    runners.emplace_back(watch, Loop::of_repeater(candidate.repeat), options.setup);
+    runners.emplace_back(watch, Loop::of_repeater(candidate.repeat, candidate.observer), options.setup);
   Race race({runners.data(), runners.size()}, options, false);
   const StopReason stopped = race.run();
   const Runner* const leader = race.leader();

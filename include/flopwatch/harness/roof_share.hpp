@@ -89,11 +89,11 @@ inline std::string passed_roof_reason(const Roofline& line, bool probed_again) {
                              : "; or else the roof was measured on fewer threads, or on a busier machine");
 }
 
-/// A roof that the result passes is probed again, if it can be. A share that stays too high is withheld. Does
-/// nothing to a result without rates.
-inline void set_roofline(Result& result, const Demand& demand, const Roofs& roofs,
-                         const ProbeAgain& probe_again = {}) {
-  if (!result.flops_per_second && !result.bytes_per_second) return;
+/// A roof that the result passes is probed again, if it can be. A share that stays too high is withheld, and
+/// returned. Does nothing to a result without rates.
+inline std::optional<Roofline> set_roofline(Result& result, const Demand& demand, const Roofs& roofs,
+                                            const ProbeAgain& probe_again = {}) {
+  if (!result.flops_per_second && !result.bytes_per_second) return std::nullopt;
   std::optional<Roofline> line = roofline_of(demand, roofs, result.seconds.median);
   std::optional<Bound> probed;
   // Once one roof is raised, the other may be the one that binds.
@@ -101,13 +101,15 @@ inline void set_roofline(Result& result, const Demand& demand, const Roofs& roof
     probed = line->bound;
     line = roofline_of(demand, probe_again(line->bound), result.seconds.median);
   }
-  if (line && line->fraction > highest_share) {
-    result.roofline_reason = passed_roof_reason(*line, probed.has_value());
-    add_warning(result.warnings, WarningCode::roof_withheld,
-                {"the share of the roof is withheld, since ", result.roofline_reason});
-    line.reset();
+  if (!line || line->fraction <= highest_share) {
+    result.roofline = line;
+    return std::nullopt;
   }
-  result.roofline = line;
+  result.roofline_reason = passed_roof_reason(*line, probed.has_value());
+  add_warning(result.warnings, WarningCode::roof_withheld,
+              {"the share of the roof is withheld, since ", result.roofline_reason});
+  result.roofline.reset();
+  return line;
 }
 
 }  // namespace flopwatch::detail

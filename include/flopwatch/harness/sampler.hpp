@@ -44,6 +44,10 @@ class Sampler {
 
   [[nodiscard, gnu::noinline]] double now() const { return watch_.now(); }
   [[nodiscard]] Stopwatch& watch() const { return watch_; }
+  [[nodiscard]] SampleObserver* observer() const { return body_.observer(); }
+  [[nodiscard]] bool is_one_call_only() const {
+    return observer() != nullptr && observer()->most_calls() == 1;
+  }
   [[nodiscard]] bool has_setup() const { return static_cast<bool>(setup_); }
 
   /// Of the timed calls alone. The harness's own arithmetic raises flags too, where a compiler computes ahead
@@ -55,6 +59,7 @@ class Sampler {
 
   /// The mean of `calls` calls. With a set-up between them, each is timed alone.
   [[nodiscard]] Sample take(std::int64_t calls) const {
+    if (observer() != nullptr) observer()->before_sample(calls);
     const double before = now();
     double seconds = 0;
     if (has_setup()) {
@@ -66,7 +71,9 @@ class Sampler {
       seconds = read(body_, calls) - clock_seconds_;
     }
     const auto count = static_cast<double>(calls);
-    return {std::max(0.0, seconds) / count, (now() - before) / count};
+    const Sample sample{std::max(0.0, seconds) / count, (now() - before) / count};
+    if (observer() != nullptr) observer()->after_sample(calls);
+    return sample;
   }
 
   /// The wall time from one call on an idle device until its work is done.

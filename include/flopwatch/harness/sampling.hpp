@@ -40,7 +40,12 @@ class Checkpoints {
 inline std::int64_t calls_for_sample(double wall_seconds_per_call, const Sampler& sampler,
                                      const MeasureOptions& options) {
   const double most_calls = sampler.watch().most_calls();
-  const double target = std::min(std::max(100e-6, 200 * sampler.grain_seconds()), options.max_seconds / 20);
+  if (sampler.is_one_call_only()) return 1;
+  double wanted = 100e-6;
+  if (sampler.observer() != nullptr)
+    wanted = std::min(wanted,
+                      (static_cast<double>(sampler.observer()->most_calls()) - 0.5) * wall_seconds_per_call);
+  const double target = std::min(std::max(wanted, 200 * sampler.grain_seconds()), options.max_seconds / 20);
   const double calls = wall_seconds_per_call > 0 ? std::ceil(target / wall_seconds_per_call) : most_calls;
   return static_cast<std::int64_t>(std::clamp(calls, 1.0, most_calls));
 }

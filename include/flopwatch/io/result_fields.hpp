@@ -69,11 +69,19 @@ void visit_fields(MaybeConst<Timing> auto& timing, Visitor& field) {
 }
 
 template <class Visitor>
+void visit_fields(MaybeConst<Tolerance> auto& tolerance, Visitor& field) {
+  field("absolute", tolerance.absolute);
+  field("relative", tolerance.relative);
+}
+
+template <class Visitor>
 void visit_fields(MaybeConst<Check> auto& check, Visitor& field) {
   field("passed", check.passed, Presence::required);
   field("error", check.error);
   field("elements", check.elements);
   field("message", check.message);
+  field("tolerance", check.tolerance);
+  field("timed_calls", check.timed_calls);
 }
 
 template <class Visitor>

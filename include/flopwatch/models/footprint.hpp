@@ -60,7 +60,7 @@ struct Footprint {
 };
 
 inline Index reserve_bytes(const DeviceInfo& device) {
-  return (Index{64} << 20) + (is_cpu(device) ? oracle_bytes : 0);
+  return (Index{64} << 20) + (is_queued(device) ? 0 : oracle_bytes);
 }
 
 /// A CPU or a GPU of which nothing else is known.
@@ -92,7 +92,7 @@ inline Index search_bytes(const Program& program, const DeviceInfo& device) {
                              ? std::max(transformed_filter_bytes(op),
                                         product({stored_elements(op.operands()[1]), size_of(DType::f32)}))
                              : 0;
-    const Index copies = is_cpu(device) ? sum({packed, widened_bytes(op, device.emulated)}) : 0;
+    const Index copies = is_queued(device) ? 0 : sum({packed, widened_bytes(op, device.emulated)});
     most = std::max(most, sum({check_bytes(op, Search{}.check, device), copies}));
   }
   return most;
@@ -145,10 +145,10 @@ inline Footprint estimate_footprint(Program program, const DeviceInfo& device, I
       .weights = sum({region_bytes(program, Region::parameters), region_bytes(program, Region::statistics)}),
       .training = sum({region_bytes(program, Region::gradients), region_bytes(program, Region::optimizer)}),
       .preparing = sum({held_bytes, search_bytes(program, device)}),
-      .allowance = is_cpu(device) ? 0 : gpu_copies_bytes(program),
+      .allowance = is_queued(device) ? gpu_copies_bytes(program) : 0,
       .reserve = reserve_bytes(device)};
   hoist_setup(program);
-  footprint.activations = is_cpu(device) ? cpu_arena_bytes(program, device.emulated) : plan_arena(program);
+  footprint.activations = is_queued(device) ? plan_arena(program) : cpu_arena_bytes(program, device.emulated);
   footprint.allowance = sum({footprint.allowance, footprint.activations / 25});
   return footprint;
 }

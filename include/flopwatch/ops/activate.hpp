@@ -7,6 +7,7 @@
 #include "flopwatch/ops/common/activation.hpp"
 #include "flopwatch/ops/common/epilogue.hpp"
 #include "flopwatch/ops/common/flat_operands.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
 
@@ -33,6 +34,8 @@ struct Activate {
   [[nodiscard]] Fields fields() { return {{"count", count}, {"activation", activation}, {"dtype", dtype}}; }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  [[nodiscard]] HardCases hard_cases() const { return detail::activation_cases("x", activation); }
 
   void slice(Slicer& slicer) { slicer.cut({{'e', &count, 1024}}, 16); }
 
@@ -62,6 +65,11 @@ struct ActivateBackward {
   [[nodiscard]] Fields fields() { return {{"count", count}, {"activation", activation}, {"dtype", dtype}}; }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  [[nodiscard]] HardCases hard_cases() const {
+    if (!saves_input(activation)) return {};
+    return {detail::activation_cases("saved", activation).front()};
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'e', &count, 1024}}, 16); }
 

@@ -9,6 +9,7 @@
 #include "flopwatch/ops/common/activation.hpp"
 #include "flopwatch/ops/common/channel_operands.hpp"
 #include "flopwatch/ops/common/epilogue.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
 #include "flopwatch/ops/reference_arguments.hpp"
@@ -65,6 +66,11 @@ struct BatchNorm {
 
   [[nodiscard]] ErrorScale error_scale() const {
     return training ? ErrorScale::last_output : ErrorScale::unit;
+  }
+
+  [[nodiscard]] HardCases hard_cases() const {
+    if (!training) return {{"near-zero variance", "running_variance", {0, epsilon}}};
+    return detail::variance_cases("x", epsilon, detail::float_type(dtype));
   }
 
   void slice(Slicer& slicer) { slicer.cut({{'c', &channels, 4}}, 16 * rows); }

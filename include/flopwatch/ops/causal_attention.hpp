@@ -11,6 +11,7 @@
 #include "flopwatch/ops/common/kv_cache.hpp"
 #include "flopwatch/ops/common/linear_algebra.hpp"
 #include "flopwatch/ops/fields.hpp"
+#include "flopwatch/ops/hard_case.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch {
@@ -59,6 +60,9 @@ struct CausalAttention {
   [[nodiscard]] Fields fields() { return detail::attention_fields(*this); }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  /// The scores spread over hundreds, so each block of keys may bring a new maximum.
+  [[nodiscard]] static HardCases hard_cases() { return {{"large score", "q", {-512, 512}}}; }
 
   void slice(Slicer& slicer) { detail::slice_caches(slicer, shape, 2 * shape.tokens * shape.share()); }
 

@@ -10,6 +10,7 @@
 
 #include "flopwatch/ops/common/epilogue.hpp"
 #include "flopwatch/ops/common/epilogue_reference.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/common/window_reach.hpp"
 #include "flopwatch/ops/conv/im2col.hpp"
 #include "flopwatch/ops/conv/notation.hpp"
@@ -117,14 +118,27 @@ struct Conv {
 
   [[nodiscard]] detail::ProductForm product_form() const {
     const Index in_group = in_channels / groups;
-    const Index weights = out_channels * kernel.height * kernel.width * in_group;
-    if (pass == ConvPass::forward) return {epilogue, math, detail::summed_between(weights, out_channels, 1)};
+    const Index out_group = out_channels / groups;
+    const Index filter = kernel.height * kernel.width * in_group;
+    const Index weights = out_channels * filter;
+    if (pass == ConvPass::forward)
+      return {epilogue, math, detail::summed_between(weights, out_channels, 1), out_group, {filter, 1}};
     if (pass == ConvPass::backward_data)
-      return {epilogue, math, detail::summed_between(weights, groups, in_group)};
-    return {epilogue, math, {1, batch * output().height * output().width, out_channels}};
+      return {epilogue, math, detail::summed_between(weights, groups, in_group), in_group};
+    return {
+        epilogue, math, {1, batch * output().height * output().width, out_channels}, out_group, {1, filter}};
+  }
+
+  void set_columns(Index columns) {
+    (pass == ConvPass::backward_data ? in_channels : out_channels) = groups * columns;
   }
 
   void make_constant(std::string_view operand) { constant_weights = constant_weights || operand == "w"; }
+
+  [[nodiscard]] HardCases hard_cases() const {
+    const Operands all = operands();
+    return detail::product_cases(all.front().name, epilogue, all.back().terms);
+  }
 
   void slice(Slicer& slicer) {
     const Index in_group = in_channels / groups;

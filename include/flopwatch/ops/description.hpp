@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "flopwatch/ops/arguments.hpp"
+#include "flopwatch/ops/hard_case.hpp"
 #include "flopwatch/ops/product.hpp"
 #include "flopwatch/ops/reference_arguments.hpp"
 #include "flopwatch/ops/slicer.hpp"
@@ -25,6 +26,7 @@ namespace flopwatch {
 /// - `Fields fields()` lists its members, for `op_text` and `parse_op`.
 /// - `void slice(Slicer&)` shrinks it, so that a large one is checked in bounded time and memory.
 /// - `ErrorScale error_scale()` says what its errors are judged against.
+/// - `HardCases hard_cases()` lists data on which a fragile kernel goes wrong.
 template <class D>
 concept OpDescription = requires(const D& description) {
   { D::kind } -> std::convertible_to<std::string_view>;
@@ -50,6 +52,9 @@ namespace detail {
 /// gets nothing by inheritance but its operands, its text and its FLOPs.
 template <class D>
 concept ExtendsBuiltIn = requires { typename D::BuiltIn; } && !std::same_as<typename D::BuiltIn, D>;
+
+template <class D>
+concept IsBuiltIn = std::same_as<typename D::BuiltIn, D>;
 
 template <class D>
 concept CountsFlops = requires(const D& description) { description.flops(); };
@@ -84,6 +89,11 @@ concept HasErrorScale = !ExtendsBuiltIn<D> && requires(D& description) {
 };
 
 template <class D>
+concept HasHardCases = !ExtendsBuiltIn<D> && requires(const D& description) {
+  { description.hard_cases() } -> std::same_as<HardCases>;
+};
+
+template <class D>
 concept Sliceable =
     !ExtendsBuiltIn<D> && requires(D& description, Slicer& slicer) { description.slice(slicer); };
 
@@ -93,6 +103,7 @@ template <class D>
 concept ProductDescription = !ExtendsBuiltIn<D> && requires(D& description, std::string_view operand) {
   { description.product_form() } -> std::same_as<ProductForm>;
   description.make_constant(operand);
+  description.set_columns(Index{1});
 };
 
 /// Its reference can also compute on arrays of float. That of a product is then given the GEMM to use.

@@ -7,6 +7,7 @@
 
 #include "flopwatch/ops/common/channel_operands.hpp"
 #include "flopwatch/ops/common/epilogue.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
 #include "flopwatch/ops/reference_arguments.hpp"
@@ -61,6 +62,10 @@ struct LayerNorm {
   }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::last_output; }
+
+  [[nodiscard]] HardCases hard_cases() const {
+    return detail::variance_cases("x", epsilon, detail::float_type(dtype));
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'r', &rows, 4}}, 16 * channels); }
 

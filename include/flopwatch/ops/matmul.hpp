@@ -8,6 +8,7 @@
 
 #include "flopwatch/ops/common/epilogue.hpp"
 #include "flopwatch/ops/common/epilogue_reference.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/common/sizes.hpp"
 #include "flopwatch/ops/op.hpp"
 
@@ -98,10 +99,21 @@ struct Matmul {
 
   [[nodiscard]] detail::ProductForm product_form() const {
     const Index b_batch = broadcast_b ? 1 : batch;
-    return {epilogue, math, {transpose_b ? b_batch * n : b_batch, k, transpose_b ? 1 : n}};
+    return {epilogue,
+            math,
+            {transpose_b ? b_batch * n : b_batch, k, transpose_b ? 1 : n},
+            n,
+            {transpose_b ? k : 1, 1}};
+  }
+
+  void set_columns(Index columns) {
+    n = columns;
+    ldb = ldc = 0;
   }
 
   void make_constant(std::string_view operand) { constant_b = constant_b || operand == "b"; }
+
+  [[nodiscard]] HardCases hard_cases() const { return detail::product_cases("a", epilogue, k); }
 
   void slice(Slicer& slicer) {
     lda = ldb = ldc = 0;

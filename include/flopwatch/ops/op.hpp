@@ -12,6 +12,7 @@
 
 #include "flopwatch/core/error.hpp"
 #include "flopwatch/ops/description.hpp"
+#include "flopwatch/ops/reference_operands.hpp"
 
 namespace flopwatch {
 
@@ -38,7 +39,9 @@ struct OpData {
   void (*reference)(const Op&, const Arguments&) = nullptr;
   void (*streamed_reference)(const Op&, const StreamedArguments&) = nullptr;
   Op (*slice)(const Op&, Slicer&) = nullptr;
+  HardCases (*hard_cases)(const Op&) = nullptr;
   Op (*with_constant)(const Op&, std::string_view operand) = nullptr;
+  Op (*with_columns)(const Op&, Index columns) = nullptr;
   void (*for_each_piece)(const Op&, const Box& window, Index most_elements, const PieceVisitor&) = nullptr;
 };
 
@@ -120,6 +123,11 @@ void add_product_functions(OpData& data) {
     changed.make_constant(operand);
     return Op(changed);
   };
+  data.with_columns = [](const Op& op, Index columns) {
+    D changed = *op.as<D>();
+    changed.set_columns(columns);
+    return Op(changed);
+  };
   data.for_each_piece = [](const Op& op, const Box& window, Index most_elements, const PieceVisitor& visit) {
     op.as<D>()->for_each_piece(window, most_elements,
                                [&](const D& piece, const PieceBoxes& boxes) { visit(Op(piece), boxes); });
@@ -128,8 +136,18 @@ void add_product_functions(OpData& data) {
 
 template <class D>
 void add_functions(OpData& data) {
-  if constexpr (HasReference<D>)
-    data.reference = [](const Op& op, const Arguments& arguments) { op.as<D>()->reference(arguments); };
+  if constexpr (HasReference<D>) {
+    data.reference = [](const Op& op, const Arguments& arguments) {
+      if constexpr (IsBuiltIn<D>) {
+        op.as<D>()->reference(arguments);
+      } else {
+        ReferenceOperands operands(arguments);
+        op.as<D>()->reference(operands.arguments());
+        operands.store_integers();
+      }
+    };
+  }
+  if constexpr (HasHardCases<D>) data.hard_cases = [](const Op& op) { return op.as<D>()->hard_cases(); };
   if constexpr (HasStreamedReference<D>)
     data.streamed_reference = [](const Op& op, const StreamedArguments& arguments) {
       op.as<D>()->reference(arguments);

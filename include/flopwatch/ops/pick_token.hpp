@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "flopwatch/core/nan.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/common/kv_cache.hpp"
 #include "flopwatch/ops/common/token_ids.hpp"
 #include "flopwatch/ops/fields.hpp"
@@ -44,6 +45,11 @@ struct PickToken {
   }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  [[nodiscard]] static HardCases hard_cases() {
+    return {{"large negative", "logits", {-detail::large_logit, -1}},
+            {"masked", "logits", {}, HardPattern::masked}};
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'n', &batch, 3}}, 16 * (capacity + vocabulary)); }
 

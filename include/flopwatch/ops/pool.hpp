@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "flopwatch/core/nan.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/common/image_places.hpp"
 #include "flopwatch/ops/common/window.hpp"
 #include "flopwatch/ops/common/window_reach.hpp"
@@ -93,6 +94,12 @@ struct Pool {
   }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  /// A maximum that starts at 0 is wrong on these.
+  [[nodiscard]] HardCases hard_cases() const {
+    if (mode != Pooling::max) return {};
+    return {{"large negative", "x", {-detail::large_logit, -1}}};
+  }
 
   void slice(Slicer& slicer) {
     slicer.cut({{'n', &batch, 2}, {'c', &channels, 8}}, 16 * input.height * input.width);

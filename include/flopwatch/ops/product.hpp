@@ -15,6 +15,10 @@ struct ProductForm {
   Math math = Math::ieee;
   /// The second operand as [outer, summed, inner], where one output sums over the middle axis only.
   std::array<Index, 3> summed_axes{};
+  /// The length of the axis that only the second operand and the output have, within one group.
+  Index columns = 1;
+  /// How many elements lie between two columns: in the second operand, and in the output.
+  std::array<Index, 2> column_strides{1, 1};
 };
 
 /// The parts of the two inputs and of the output that a piece of a product works on.

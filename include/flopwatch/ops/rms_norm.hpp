@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "flopwatch/ops/common/channel_operands.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
 #include "flopwatch/ops/reference_arguments.hpp"
@@ -52,6 +53,12 @@ struct RmsNorm {
   }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  [[nodiscard]] HardCases hard_cases() const {
+    HardCases cases = detail::epsilon_cases("x", epsilon);
+    cases.push_back({"large", "x", {-detail::large_logit, detail::large_logit}});
+    return cases;
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'r', &rows, 4}}, 16 * last_of * channels); }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "flopwatch/ops/fields.hpp"
+#include "flopwatch/ops/hard_case.hpp"
 #include "flopwatch/ops/op.hpp"
 #include "flopwatch/ops/reference_arguments.hpp"
 
@@ -35,6 +36,11 @@ struct SiluGate {
   [[nodiscard]] Fields fields() { return {{"rows", rows}, {"channels", channels}, {"dtype", dtype}}; }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  /// The products stay within the range of f16.
+  [[nodiscard]] static HardCases hard_cases() {
+    return {{"saturating", "x", {0x1p-12, 200}, HardPattern::magnitudes}};
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'c', &channels, 4}}, 16 * rows); }
 

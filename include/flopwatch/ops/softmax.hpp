@@ -10,6 +10,7 @@
 
 #include "flopwatch/ops/common/channel_operands.hpp"
 #include "flopwatch/ops/common/epilogue.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
 #include "flopwatch/ops/reference_arguments.hpp"
@@ -64,6 +65,14 @@ struct Softmax {
   }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  [[nodiscard]] HardCases hard_cases() const {
+    if (backward) return {};
+    HardCases cases = detail::logit_cases("x", scale);
+    // With a mask as well, a row could be left with no finite logit.
+    if (!masked) cases.push_back({"masked", "x", {}, HardPattern::masked});
+    return cases;
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'n', &batch, 2}, {'r', &rows, 8}}, 16 * width); }
 

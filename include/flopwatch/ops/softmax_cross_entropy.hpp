@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "flopwatch/core/nan.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/common/loss_operands.hpp"
 #include "flopwatch/ops/fields.hpp"
 #include "flopwatch/ops/op.hpp"
@@ -51,6 +52,8 @@ struct SoftmaxCrossEntropy {
   [[nodiscard]] Fields fields() { return {{"rows", rows}, {"classes", classes}, {"dtype", dtype}}; }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  [[nodiscard]] static HardCases hard_cases() { return detail::logit_cases("x", 1); }
 
   template <class S = double, detail::ReferenceArguments A>
   void reference(const A& arguments) const;

@@ -33,11 +33,12 @@ inline Roofs roofs_for(const AnyBackend& device, const FlopsByArithmetic& work) 
   return roofs;
 }
 
-inline void set_roofline(Result& result, const Demand& demand, const AnyBackend& device,
-                         const FlopsByArithmetic& work) {
+/// Returns the share if it is withheld.
+inline std::optional<Roofline> set_roofline(Result& result, const Demand& demand, const AnyBackend& device,
+                                            const FlopsByArithmetic& work) {
   std::optional<CacheRoof> own;
   const Roofs known = roofs_for(device, work);
-  set_roofline(result, demand, known, [&](Bound passed) {
+  const std::optional<Roofline> withheld = set_roofline(result, demand, known, [&](Bound passed) {
     if (passed == Bound::memory) {
       own = probe_memory_again(device, demand.working_set_bytes);
     } else {
@@ -53,6 +54,7 @@ inline void set_roofline(Result& result, const Demand& demand, const AnyBackend&
     return roofs;
   });
   if (!known.caches.empty()) result.probe_memory_bytes = known.caches.back().working_set_bytes;
+  return withheld;
 }
 
 }  // namespace flopwatch::detail

@@ -14,6 +14,8 @@
 #include <unistd.h>
 #endif
 
+#include "flopwatch/system/address_sanitizer.hpp"
+
 namespace flopwatch::detail {
 
 inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
@@ -23,12 +25,6 @@ constexpr std::align_val_t block_alignment(std::size_t bytes) {
 }
 
 #if defined(__linux__)
-
-// Asking the linker, where a macro would ask the compiler, gives every file of a program the same answer.
-// So a block can be allocated in a file that is instrumented and released in one that is not.
-[[gnu::weakref("__asan_address_is_poisoned")]] static int sanitizer_is_poisoned(const volatile void* address);
-
-inline bool under_address_sanitizer() { return sanitizer_is_poisoned != nullptr; }
 
 /// Small blocks stay on the heap, since a process may have only so many mappings.
 inline bool is_mapped_block(std::size_t bytes) { return bytes >= 65536 && !under_address_sanitizer(); }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the scheduler has kept this process waiting.
+// What the scheduler knows of this process's threads.
 
 #include <cstdint>
 #include <memory>
@@ -18,23 +18,43 @@
 
 namespace flopwatch::detail {
 
-/// How long the living threads have been ready to run without a CPU to run on, summed over them.
-inline std::optional<double> cpu_wait_seconds([[maybe_unused]] std::string_view root = {}) {
-  std::optional<double> total;
+/// The ids of this process's threads. Empty where the system does not tell.
+inline std::vector<int> thread_ids([[maybe_unused]] std::string_view root = {}) {
+  std::vector<int> ids;
 #if defined(__linux__)
-  const std::string tasks = concat(root, "/proc/self/task/");
   const auto close = [](::DIR* stream) { ::closedir(stream); };
-  const std::unique_ptr<::DIR, decltype(close)> folder(::opendir(tasks.c_str()), close);
+  const std::unique_ptr<::DIR, decltype(close)> folder(::opendir(concat(root, "/proc/self/task").c_str()),
+                                                       close);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own
   while (const ::dirent* const entry = folder ? ::readdir(folder.get()) : nullptr) {
-    if (entry->d_name[0] == '.') continue;
+    if (const std::optional<std::int64_t> id = leading_count(entry->d_name))
+      ids.push_back(static_cast<int>(*id));
+  }
+#endif
+  return ids;
+}
+
+/// How many of them run or are ready to, the calling one included.
+inline int running_threads() {
+  int count = 0;
+  for (const int id : thread_ids()) {
+    // The state follows the thread's name, which is in brackets and may hold any.
+    const std::string status = read_system_file(concat("/proc/self/task/", id, "/stat"));
+    count += std::string_view(status).substr(status.rfind(')') + 1).starts_with(" R") ? 1 : 0;
+  }
+  return count;
+}
+
+/// How long the living threads have been ready to run without a CPU to run on, summed over them.
+inline std::optional<double> cpu_wait_seconds(std::string_view root = {}) {
+  std::optional<double> total;
+  for (const int id : thread_ids(root)) {
     // Nanoseconds of running, nanoseconds of waiting, and the number of turns.
     const std::vector<std::string> fields =
-        split_fields(read_system_file(concat(tasks, entry->d_name, "/schedstat")));
+        split_fields(read_system_file(concat(root, "/proc/self/task/", id, "/schedstat")));
     const std::optional<std::int64_t> waited = fields.size() == 3 ? leading_count(fields[1]) : std::nullopt;
     if (waited) total = total.value_or(0) + (1e-9 * static_cast<double>(*waited));
   }
-#endif
   return total;
 }
 

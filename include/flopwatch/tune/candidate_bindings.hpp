@@ -14,9 +14,10 @@ namespace flopwatch::detail {
 /// needs its own packed weights, and where those are large, only one has them at a time.
 class CandidateBindings {
  public:
-  /// The kernels and the buffers must outlive it. Without the memory for cold copies, the operands stay hot.
-  CandidateBindings(const Kernels& kernels, const OpBuffers& buffers, Cache cache, Index most_cold_bytes)
-      : kernels_(&kernels), buffers_(&buffers), cache_(cache), most_cold_bytes_(most_cold_bytes) {
+  /// The kernels and the inputs must outlive it. Without the memory for cold copies, the operands stay hot.
+  CandidateBindings(const Kernels& kernels, TimedInputs& inputs, Cache cache, Index most_cold_bytes)
+      : kernels_(&kernels), inputs_(&inputs), cache_(cache), most_cold_bytes_(most_cold_bytes) {
+    const OpBuffers& buffers = inputs.buffers();
     const Index free = buffers.device().free_bytes().value_or(largest_index);
     Index packed = 0;
     Index largest = 0;
@@ -41,7 +42,7 @@ class CandidateBindings {
   /// Readies the operands of kernel number `index`. The result lasts until the next call.
   RotatingKernel& operands_of(std::size_t index) {
     if (take_turns_ && !bound_.contains(key_of(index))) bound_.clear();
-    return bound_.try_emplace(key_of(index), (*kernels_)[index], *buffers_, cache_, most_cold_bytes_)
+    return bound_.try_emplace(key_of(index), (*kernels_)[index], *inputs_, cache_, most_cold_bytes_)
         .first->second;
   }
 
@@ -53,7 +54,7 @@ class CandidateBindings {
   }
 
   const Kernels* kernels_;
-  const OpBuffers* buffers_;
+  TimedInputs* inputs_;
   Cache cache_;
   Index most_cold_bytes_;
   bool take_turns_ = false;

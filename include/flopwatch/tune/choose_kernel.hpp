@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -24,9 +25,14 @@
 
 namespace flopwatch::detail {
 
+/// For a kernel of the user's, before it is timed.
+inline CheckOptions user_check(std::uint64_t seed, bool in_place) {
+  return {.seed = seed, .budget = Index{1} << 30, .in_place = in_place, .repeats = 2};
+}
+
 struct Search {
   /// A sample small enough that a model's hundred kernels are checked in seconds.
-  CheckOptions check{.budget = Index{1} << 24, .in_place = true, .repeats = 1};
+  CheckOptions check{.budget = Index{1} << 24, .in_place = true, .repeats = 1, .thorough = false};
   double seconds = 0.05;  ///< For timing the candidates of one op, beyond three rounds.
   int rounds = 15;        ///< The most, however little time they take.
   const std::atomic<bool>* stop = nullptr;
@@ -49,6 +55,9 @@ struct Choice {
   Warnings warnings{};
   bool fallback = false;
   std::vector<RejectedKernel> rejected{};
+  Storages storages{};  ///< How the kernel wants its operands. Empty for as the op describes them.
+  bool reuses_inputs =
+      false;  ///< It is quicker on values that it has met, so each timed call needs all new ones.
 };
 
 /// The warning names no op, so that a model has it once.
@@ -107,12 +116,13 @@ struct SearchEntrant {
 };
 
 /// Orders the kernels by speed. Those that fall far behind are not timed again.
-inline void sort_by_speed(Kernels& kernels, OpBuffers& buffers, const Search& search) {
+inline void sort_by_speed(Kernels& kernels, TimedInputs& inputs, const Search& search) {
+  const OpBuffers& buffers = inputs.buffers();
   const AnyBackend& device = buffers.device();
   std::vector<SearchEntrant> entrants;
   entrants.reserve(kernels.size());
   for (std::size_t i = 0; i < kernels.size(); ++i) entrants.push_back({i});
-  CandidateBindings bindings(kernels, buffers, search.cache, search.most_cold_bytes);
+  CandidateBindings bindings(kernels, inputs, search.cache, search.most_cold_bytes);
 
   DeviceStopwatch watch(device);
   auto racing = entrants.end();
@@ -168,7 +178,8 @@ inline Kernels affordable_kernels(const OpBuffers& buffers, const Search& search
     leanest = std::min(leanest, scratch(kernel));
   }
   const Index free = buffers.device().free_bytes().value_or(largest_index);
-  const Index useful = is_cpu(buffers.device().info()) ? useful_scratch_bytes(buffers.op()) : largest_index;
+  const Index useful =
+      is_queued(buffers.device().info()) ? largest_index : useful_scratch_bytes(buffers.op());
   Index workspace = 0;  // All share the largest.
   Index packed = 0;     // Only one needs to hold its own at a time.
   Kernels kernels;
@@ -197,9 +208,9 @@ inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
   std::string fallback;
   if (kernels.size() > 1) {
     buffers.resize_workspace(std::ranges::max(kernels, {}, &Kernel::workspace_bytes).workspace_bytes);
-    buffers.load_dense(search.check.seed);
+    TimedInputs inputs(buffers, search.check.seed);
     if (is_queued(buffers.device().info())) fallback = drop_refused(kernels, buffers);
-    sort_by_speed(kernels, buffers, search);
+    sort_by_speed(kernels, inputs, search);
   }
   if (!has_oracle(buffers.op())) {
     choice.kernel = std::move(kernels.front());
@@ -213,8 +224,10 @@ inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
       choice.warnings.add(WarningCode::kernel_rejected,
                           concat(choice.check->message, "; the next fastest kernel was taken"));
     Check check;
-    blaming_faults_on(buffers.device(), kernel, buffers.op(),
-                      [&] { check = check_kernel(buffers, kernel, search.check); });
+    blaming_faults_on(buffers.device(), kernel, buffers.op(), [&] {
+      check = check_kernel(buffers, kernel,
+                           kernel.from_user ? user_check(search.check.seed, true) : search.check);
+    });
     // A vendor's library may list a kernel that is wrong for this op. Any other wrong kernel is a bug.
     const bool rejected = !check.passed && kernel.vendor;
     if (rejected) {

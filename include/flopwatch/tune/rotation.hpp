@@ -5,14 +5,15 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
+#include <cstdint>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "flopwatch/check/op_buffers.hpp"
 #include "flopwatch/tune/cache_mode.hpp"
+#include "flopwatch/tune/timed_inputs.hpp"
 
 namespace flopwatch::detail {
 
@@ -36,74 +37,134 @@ inline Index rotation_bytes(const DeviceInfo& info, const Op& op, Cache cache,
   return bytes;
 }
 
-/// A kernel that is ready to be timed on what the buffers now hold.
+/// A kernel that is ready to be timed. Each call gets other values in all inputs that are not constant.
 ///
-/// Operands that the op uses whole get copies. One that it uses sparsely, such as an embedding's table, is a
-/// window that slides over a longer stretch of its random values, so that each call meets other addresses.
+/// A cold operand takes its places in a long stretch of memory in turn. If the op uses it whole, they lie
+/// side by side. If it uses it sparsely, as an embedding does its table, they overlap.
 class RotatingKernel {
  public:
-  /// The kernel and the buffers must outlive it, and their workspace must be large enough. An operand comes
+  /// What an input holds: `data` from element number `shift` on.
+  struct Contents {
+    const TestData* data;
+    Index shift;
+  };
+
+  /// The kernel and the inputs must outlive it, and their workspace must be large enough. An operand comes
   /// back after `most_cold_bytes` of others, if that is sooner than a cache takes to lose it.
-  RotatingKernel(const Kernel& kernel, const OpBuffers& buffers, Cache cache,
+  RotatingKernel(const Kernel& kernel, TimedInputs& inputs, Cache cache,
                  Index most_cold_bytes = largest_index)
-      : kernel_(&kernel), bound_(kernel, buffers, buffers.timed_placement()), arguments_(bound_.arguments()) {
-    std::vector<Piece> whole;
-    std::vector<Piece> sparse;
+      : kernel_(&kernel),
+        inputs_(&inputs),
+        bound_(kernel, inputs.buffers(), inputs.buffers().timed_placement()),
+        arguments_(bound_.arguments()) {
+    const DeviceInfo info = inputs.buffers().device().info();
+    window_bytes_ = is_queued(info) || kernel.alignment.value_or(0) > 64 ? tensor_alignment : 64;
+    const std::vector<Piece> pieces = cold_pieces(inputs.buffers().op(), cache);
     Index touched = 0;
-    for (Piece& piece : cold_pieces(buffers.op(), cache)) {
-      touched += piece.touched;
-      (piece.slides ? sparse : whole).push_back(std::move(piece));
+    for (const Piece& piece : pieces) touched += piece.touched;
+    const Index beyond = std::min(beyond_cache_bytes(info), most_cold_bytes);
+    // Otherwise one call alone pushes its data out.
+    if (touched > 0 && touched < beyond) {
+      for (const Piece& piece : pieces) {
+        // Places that overlap get twice the room that their bytes would fill.
+        add_ring(piece, piece.overlaps ? (2 * (beyond / tensor_alignment) * piece.touched / touched) + 1
+                                       : divide_up(beyond, touched));
+      }
     }
-    const Index beyond = std::min(beyond_cache_bytes(buffers.device().info()), most_cold_bytes);
-    if (touched == 0 || touched >= beyond) return;  // One call alone pushes its data out.
-    const Index calls = divide_up(beyond, touched);
-    if (!whole.empty()) replicate(buffers.device(), whole, calls);
-    for (const Piece& piece : sparse) {
-      // Windows overlap, so they get twice the room that their bytes would fill.
-      stretch(buffers.device(), piece, 2 * (beyond / tensor_alignment) * piece.touched / touched);
+    for (std::size_t i = 0; i < arguments_.operands->size(); ++i) {
+      if (inputs.slides(i) && ring_of(i) == nullptr) sliding_.push_back(i);
     }
   }
 
   void operator()() { run(*kernel_); }
 
   /// Gives the next call to `kernel`, which must take its operands in the same layout.
-  void run(const Kernel& kernel) {
+  void run(const Kernel& kernel) { kernel.run(advance()); }
+
+  /// Moves on to the operands of the next call.
+  const Arguments& advance() {
+    const Index window = inputs_->next_window();
+    // Neighbours slide in opposite directions, so that no pair of their elements meets twice.
+    for (const std::size_t i : sliding_) {
+      const Index own = i % 2 == 0 ? window : inputs_->windows() - 1 - window;
+      arguments_.pointers[i] = offset_by(bound_.arguments().pointers[i], own * window_bytes_);
+    }
     for (Ring& ring : rings_) {
       ring.current += ring.step;
       if (ring.current >= ring.count) ring.current -= ring.count;
-      for (const Place& place : ring.places)
-        arguments_.pointers[place.position] =
-            offset_by(ring.memory.get(), (ring.current * ring.stride) + place.offset);
+      if (ring.current == 0 && ring.slides) ring.window = (ring.window + 1) % inputs_->windows();
+      for (const std::size_t i : ring.positions)
+        arguments_.pointers[i] =
+            offset_by(ring.memory.get(), (ring.current * ring.stride) + (ring.window * window_bytes_));
     }
-    kernel.run(arguments_);
+    return arguments_;
+  }
+
+  /// The same for a call that will be checked. Packed weights that overlap have no known values, so it gets
+  /// the packed operand itself.
+  const Arguments& advance_to_known() {
+    advance();
+    for (const Ring& ring : rings_) {
+      const std::size_t i = ring.positions.front();
+      if (ring.is_garbled) arguments_.pointers[i] = bound_.arguments().pointers[i];
+    }
+    return arguments_;
+  }
+
+  [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
+  [[nodiscard]] TimedInputs& inputs() const { return *inputs_; }
+
+  /// Those of the last call.
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+
+  /// Whether any call reads what `TimedInputs::renew` writes.
+  [[nodiscard]] bool needs_renewal() const { return rings_.empty() || !sliding_.empty(); }
+
+  /// For an input of the last call that no call changes.
+  [[nodiscard]] Contents contents(std::size_t position) const {
+    const Ring* const ring = ring_of(position);
+    const auto from = [&](const void* start) {
+      const auto bytes = reinterpret_cast<std::uintptr_t>(arguments_.pointers[position]) -
+                         reinterpret_cast<std::uintptr_t>(start);
+      return static_cast<Index>(bytes) / size_of((*arguments_.operands)[position].dtype);
+    };
+    if (ring == nullptr) return {&inputs_->data(position), from(bound_.arguments().pointers[position])};
+    if (!ring->data) return {&inputs_->data(position), 0};
+    return {&*ring->data, from(ring->memory.get())};
   }
 
  private:
   static constexpr Index block_bytes = Index{1} << 20;
-
-  struct Place {
-    std::size_t position;
-    Index offset;
-  };
 
   /// The memory of one cold operand, or of those that share it.
   struct Piece {
     const void* source;
     Index bytes;
     Index touched;  ///< Rounded up to the alignment.
-    bool slides;
+    bool overlaps;
+    bool packed;
     std::vector<std::size_t> positions{};
   };
 
-  /// `count` places for some operands, `stride` bytes apart, which the calls take in turn.
+  /// `count` places for an operand, `stride` bytes apart, which the calls take in turn.
   struct Ring {
     DeviceMemory memory;
     Index stride;
     Index count;
     Index step;
-    std::vector<Place> places{};
+    std::vector<std::size_t> positions;
+    bool slides;                     ///< Each lap starts one window further in.
+    bool is_garbled;                 ///< It holds pieces of a packed operand.
+    std::optional<TestData> data{};  ///< What it repeats, unless each place has a copy of the same operand.
     Index current = 0;
+    Index window = 0;
   };
+
+  [[nodiscard]] const Ring* ring_of(std::size_t position) const {
+    const auto found = std::ranges::find_if(
+        rings_, [&](const Ring& ring) { return std::ranges::count(ring.positions, position) > 0; });
+    return found == rings_.end() ? nullptr : &*found;
+  }
 
   [[nodiscard]] std::vector<Piece> cold_pieces(const Op& op, Cache cache) const {
     std::vector<Piece> pieces;
@@ -115,63 +176,45 @@ class RotatingKernel {
         const std::optional<Packing>& packing = kernel_->packing;
         const bool packed = packing && packing->operand == operand.name;
         const Index bytes = packed ? packing->bytes : stored_bytes(operand);
-        const bool slides = is_sparsely_used(operand) && (!packed || packing->values_only);
-        const Index touched = slides ? std::min(touched_bytes(operand), bytes) : bytes;
-        piece = pieces.insert(piece,
-                              {arguments_.pointers[i], bytes, round_up(touched, tensor_alignment), slides});
+        const bool overlaps = is_sparsely_used(operand) && (!packed || packing->values_only);
+        const Index touched = overlaps ? std::min(touched_bytes(operand), bytes) : bytes;
+        piece = pieces.insert(
+            piece, {arguments_.pointers[i], bytes, round_up(touched, tensor_alignment), overlaps, packed});
       }
       piece->positions.push_back(i);
     }
     return pieces;
   }
 
-  Ring& add_ring(const AnyBackend& device, Index bytes, Index stride, Index count) {
+  void add_ring(const Piece& piece, Index count) {
+    const AnyBackend& device = inputs_->buffers().device();
+    const std::size_t position = piece.positions.front();
     // Neighbouring places would let a prefetcher fetch the next call's data. Steps of the golden ratio also
-    // keep a window farthest from those of the last calls.
+    // keep a place that overlaps farthest from those of the last calls.
     Index step = static_cast<Index>(0.381966011 * static_cast<double>(count)) + 1;
     while (std::gcd(step, count) != 1) ++step;
-    return rings_.emplace_back(Ring{device.allocate(bytes), stride, count, step});
-  }
-
-  /// Fills `bytes` at `target` with `pattern`, over and over.
-  static void tile(const AnyBackend& device, void* target, Index bytes, std::vector<std::byte> pattern) {
-    const std::size_t period = pattern.size();
-    pattern.resize(std::max<std::size_t>(to_size(block_bytes) / period, 1) * period);
-    for (std::size_t at = period; at < pattern.size(); at += period)
-      std::memcpy(&pattern[at], pattern.data(), period);
-    for (Index first = 0; first < bytes; first += std::ssize(pattern))
-      device.upload(offset_by(target, first), pattern.data(),
-                    std::min<Index>(std::ssize(pattern), bytes - first));
-  }
-
-  void replicate(const AnyBackend& device, const std::vector<Piece>& pieces, Index copies) {
-    std::vector<Place> places;
-    Index stride = 0;
-    for (const Piece& piece : pieces) stride += piece.touched;
-    std::vector<std::byte> copy(to_size(stride));
-    Index offset = 0;
-    for (const Piece& piece : pieces) {
-      device.download(&copy[to_size(offset)], piece.source, piece.bytes);
-      for (const std::size_t position : piece.positions) places.push_back({position, offset});
-      offset += piece.touched;
+    const Index stride = piece.overlaps ? tensor_alignment : piece.touched;
+    const bool slides = inputs_->slides(position);
+    const Index bytes = ((count - 1) * stride) + piece.bytes + (slides ? sliding_bytes : 0);
+    Ring& ring = rings_.emplace_back(Ring{device.allocate(bytes), stride, count, step % count,
+                                          piece.positions, slides, piece.packed && piece.overlaps});
+    std::vector<std::byte> pattern;
+    if (piece.packed || ((*arguments_.operands)[position].constant && !piece.overlaps)) {
+      pattern.resize(to_size(piece.overlaps ? std::min(piece.bytes, block_bytes) : stride));
+      device.download(pattern.data(), piece.source, std::min(piece.bytes, std::ssize(pattern)));
+    } else {
+      const std::span<const std::byte> drawn = ring.data.emplace(inputs_->draw(position, bytes)).pattern();
+      pattern.assign(drawn.begin(), drawn.end());
     }
-    Ring& ring = add_ring(device, copies * stride, stride, copies);
-    ring.places = std::move(places);
-    tile(device, ring.memory.get(), copies * stride, std::move(copy));
-  }
-
-  void stretch(const AnyBackend& device, const Piece& piece, Index shifts) {
-    std::vector<std::byte> start(to_size(std::min(piece.bytes, block_bytes)));
-    device.download(start.data(), piece.source, std::ssize(start));
-    const Index bytes = piece.bytes + (shifts * tensor_alignment);
-    Ring& ring = add_ring(device, bytes, tensor_alignment, shifts + 1);
-    for (const std::size_t position : piece.positions) ring.places.push_back({position, 0});
-    tile(device, ring.memory.get(), bytes, std::move(start));
+    repeat_pattern(device, pattern, ring.memory.get(), bytes);
   }
 
   const Kernel* kernel_;
+  TimedInputs* inputs_;
   BoundKernel bound_;
   Arguments arguments_;
+  Index window_bytes_ = 0;
+  std::vector<std::size_t> sliding_;  ///< The inputs that slide in their own buffers.
   std::vector<Ring> rings_;
 };
 

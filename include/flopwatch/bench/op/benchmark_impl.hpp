@@ -10,7 +10,8 @@ FLOPWATCH_API Result benchmark(const AnyBackend& device, const Op& op, const Ben
   detail::validate_options(options.measure);
   detail::require_support(device, op);
   detail::OpBench bench(device, op, options);
-  return bench.time(bench.choose(false));
+  detail::Choice choice = bench.choose(false);
+  return bench.time(choice);
 }
 
 }  // namespace flopwatch

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,6 +14,8 @@
 #include "flopwatch/bench/energy_choice.hpp"
 #include "flopwatch/bench/op/op_demand.hpp"
 #include "flopwatch/bench/op/options.hpp"
+#include "flopwatch/bench/op/roof_check.hpp"
+#include "flopwatch/bench/op/timed_check.hpp"
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/bench/watched_measure.hpp"
 #include "flopwatch/core/stop_flag.hpp"
@@ -58,6 +62,10 @@ inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) 
                join(names, ", "));
 }
 
+inline Check thrown_check(const std::exception& error) {
+  return {.error = unbounded_error, .message = concat("it threw: ", error.what())};
+}
+
 class OpBench {
  public:
   /// Throws before it allocates, if the op and `rotations` copies for a cold cache do not fit.
@@ -69,6 +77,7 @@ class OpBench {
     if (SensorParts(sensor_).gauge == nullptr && options.energy.enabled != false)
       sensor_ = options.measure.sensor;
     if (!options.measure.once) sensor_.idle_watts(options.measure.stop);  // Before the search heats it.
+    if (const std::optional<int> threads = device.info().threads) wait_for_idle_threads(*threads);
     start_ = std::chrono::steady_clock::now();
   }
 
@@ -102,20 +111,44 @@ class OpBench {
   /// Makes the buffers ready for timing any kernel with at most this workspace.
   void load(Index workspace_bytes) {
     buffers_.resize_workspace(workspace_bytes);
-    buffers_.load_dense(options_->seed);
+    inputs_ = std::make_unique<TimedInputs>(buffers_, unforeseeable_seed());
   }
 
-  [[nodiscard]] RotatingKernel bind(const Kernel& kernel) const {
-    return {kernel, buffers_, options_->cache};
+  /// The choice must outlive the result. `seconds` is about how long it will be timed.
+  [[nodiscard]] std::unique_ptr<TimedKernel> bind(const Choice& choice, double seconds) const {
+    return std::make_unique<TimedKernel>(choice, *inputs_, options_->cache, seconds);
   }
 
-  /// Times the choice, unless it failed its check.
-  Result time(const Choice& choice) {
+  /// Ends the check of a kernel that has been timed, and adds it to the choice's. With `all`, one more call
+  /// is checked on all of its output. Returns false if the kernel must be timed again.
+  bool finish_check(Choice& choice, TimedKernel& timed, bool all) const {
+    if (!choice.check) return true;
+    bool reused = false;
+    try {
+      if (!timed.has_failed() && !is_raised(options_->measure.stop)) {
+        timed.finish(all);
+        reused = timed.has_reused_inputs();
+      }
+    } catch (const std::exception& error) {
+      require_no_fault(buffers_.device());
+      if (!timed.has_failed()) choice.check = thrown_check(error);
+    }
+    timed.add_to(*choice.check);
+    if (!reused) return true;
+    choice.reuses_inputs = true;
+    choice.warnings.add(
+        WarningCode::kernel_note,
+        "the kernel is quicker on values that it has met before, by kept results or by learnt "
+        "branches, so each call was timed alone on all new values");
+    return false;
+  }
+
+  /// Times the choice, unless it failed its check. That check goes on during the timing.
+  Result time(Choice& choice) {
     Result result;
     if (!choice.check || choice.check->passed) {
       load(choice.kernel.workspace_bytes);
-      blaming_faults_on(buffers_.device(), choice.kernel, buffers_.op(),
-                        [&] { result = measured(choice.kernel); });
+      blaming_faults_on(buffers_.device(), choice.kernel, buffers_.op(), [&] { result = measured(choice); });
     }
     finish(result, choice);
     return result;
@@ -125,22 +158,27 @@ class OpBench {
   void finish(Result& result, const Choice& choice, const std::string& failure = {}) const {
     const Op& op = buffers_.op();
     const Kernel& kernel = choice.kernel;
-    if (!failure.empty() || (choice.check && !choice.check->passed)) {
+    std::optional<Check> check = choice.check;
+    if (result.status == Status::ok && failure.empty() && (!check || check->passed)) {
+      if (const std::string why = add_roofline(result, kernel); !why.empty())
+        check = Check{.error = unbounded_error, .message = why};
+    }
+    if (!failure.empty() || (check && !check->passed)) {
+      result = {.status = Status::failed,
+                .reason = failure.empty() ? check->message : failure};  // It holds no timing.
       set_rates(result, work_of(op));
-      result.status = Status::failed;
-      result.reason = failure.empty() ? choice.check->message : failure;
     }
     result.fill = "dense random";
     result.implementation = kernel.name;
     const auto [multiplied, math] = arithmetic_of(op, kernel.arithmetic);
     result.arithmetic = arithmetic_name(multiplied, math);
     result.fallback = choice.fallback;
-    result.check = choice.check;
+    result.check = check;
     result.rejected_kernels = choice.rejected;
     result.peak_memory_bytes =
         std::max(device_.peak_bytes(), choice.check ? check_bytes(op, search().check, device_.info()) : 0);
     add_skipped_flops_warning(result, op, kernel);
-    if (result.status == Status::ok) add_roofline(result, kernel);
+
     if (options_->measure.once)
       result.warnings.add(WarningCode::single_call, "this was a single call, with no search and no check");
     if (options_->cache == Cache::cold_weights && std::ranges::none_of(op.operands(), &Operand::weights))
@@ -151,17 +189,22 @@ class OpBench {
   }
 
  private:
-  [[nodiscard]] Result measured(const Kernel& chosen) const {
-    RotatingKernel kernel = bind(chosen);
+  [[nodiscard]] Result measured(Choice& choice) const {
+    std::unique_ptr<TimedKernel> kernel = bind(choice, options_->measure.max_seconds);
     AnyBackend device = device_.uncounted();
     device.synchronize();
     const double preparation = seconds_since(start_);
     MeasureOptions measuring = options_->measure;
     measuring.roofs.reset();
     measuring.sensor = sensor_;
-    Result result = watched_measure(device, buffers_.op().text(), work_of(buffers_.op()), kernel, measuring);
+    if (choice.reuses_inputs) measuring.calls_per_sample.reset();
+    Result result = watched_measure(device, buffers_.op().text(), work_of(buffers_.op()), *kernel, measuring);
+    if (result.cpu_seconds) result.cpu_seconds = kernel->cpu_seconds();
     result.preparation_seconds = preparation;
-    return result;
+    if ((result.status != Status::ok && !kernel->has_failed()) || finish_check(choice, *kernel, true))
+      return result;
+    kernel.reset();
+    return measured(choice);
   }
 
   [[nodiscard]] Search search() const {
@@ -177,33 +220,45 @@ class OpBench {
     validate_options(options_->measure);
     validate_options(options_->compare);
     const CheckOptions check = search().check;
-    require_room_to_check(device, op, check);
+
     const Index copies = rotations * rotation_bytes(device.info(), op, options_->cache);
     const Index free = device.free_bytes().value_or(largest_index);
-    if (copies > 0 && copies > free - room_to_check(op, check, device.info())) {
+    const Index need = sum({room_to_check(op, check, device.info()), rotations * timed_check_bytes(op)});
+    if (need > free)
+      cannot_run(op.text(), " needs ", format_bytes(need), "; ", format_bytes(free),
+                 " are free. Use smaller sizes.");
+    if (copies > free - need) {
       cannot_run(op.text(), ": a cold cache needs ", format_bytes(copies), " for copies of the operands; ",
                  format_bytes(free), " are free. Use a hot one.");
     }
     return device;
   }
 
-  void add_roofline(Result& result, const Kernel& kernel) const {
+  /// Returns why the roofs rule out the rate of a user's kernel, if they do.
+  std::string add_roofline(Result& result, const Kernel& kernel) const {
     const MeasureOptions& measuring = options_->measure;
     const bool stopped = is_raised(measuring.stop);
-    if (!measuring.roofs && (!options_->roofline || measuring.once || stopped)) return;
+    if (!measuring.roofs && (!options_->roofline || measuring.once || stopped)) return {};
     const Demand demand = demand_of(buffers_, kernel, options_->cache);
     if (measuring.roofs) {
       set_roofline(result, demand, *measuring.roofs);
-    } else {
-      set_roofline(result, demand, device_.uncounted(),
-                   {{arithmetic_of(buffers_.op(), kernel.arithmetic), demand.flops}});
+      return {};
     }
+    const ContentionWatch contention;
+    const std::optional<Roofline> passed =
+        set_roofline(result, demand, device_.uncounted(),
+                     {{arithmetic_of(buffers_.op(), kernel.arithmetic), demand.flops}});
+    Warnings doubts = device_.info().warnings;
+    contention.add_warning(doubts);
+    if (!passed || !kernel.from_user || !are_roofs_trusted(doubts)) return {};
+    return ruled_out_reason(*passed, kernel);
   }
 
   std::chrono::steady_clock::time_point start_;
   const BenchmarkOptions* options_;
   CountedBackend device_;
   OpBuffers buffers_;
+  std::unique_ptr<TimedInputs> inputs_;
   Sensor sensor_;
   std::string identity_;
 };

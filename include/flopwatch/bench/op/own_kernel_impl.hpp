@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,7 +33,7 @@ inline CompareOptions comparing(const BenchmarkOptions& options) {
 /// A kernel that throws fails its check.
 inline Choice checked_choice(OpBench& bench, const FittedKernel& fitted, const BenchmarkOptions& options) {
   OpBuffers& buffers = bench.buffers();
-  Choice choice{pack_unless_constant(fitted.kernel, buffers.op())};
+  Choice choice{.kernel = pack_unless_constant(fitted.kernel, buffers.op()), .storages = fitted.storages};
   if (options.measure.once) return choice;
   if (!has_oracle(buffers.op())) {
     choice.warnings.add(WarningCode::unchecked,
@@ -41,32 +42,53 @@ inline Choice checked_choice(OpBench& bench, const FittedKernel& fitted, const B
   }
   Search{.stop = options.measure.stop}.throw_if_stopped();
   // If it is timed in place, it is checked so too.
-  const CheckOptions check{.seed = options.seed,
-                           .budget = Index{1} << 30,
-                           .in_place = buffers.timed_placement() == Placement::in_place};
+  const CheckOptions check = user_check(options.seed, buffers.timed_placement() == Placement::in_place);
   try {
     choice.check = check_kernel(buffers, fitted.kernel, check, fitted.storages);
   } catch (const std::exception& error) {
-    choice.check = Check{.error = unbounded_error, .message = concat("it threw: ", error.what())};
+    choice.check = thrown_check(error);
   }
   return choice;
 }
 
-inline void add_versus(Result& result, OpBench& bench, const Kernel& own, const BenchmarkOptions& options) {
+/// Throws failed_check if either side is wrong while it is timed.
+inline Comparison compare_checked(OpBench& bench, Choice& baseline, Choice& own,
+                                  const BenchmarkOptions& options) {
   AnyBackend device = bench.buffers().device();
+  bench.load(std::max(own.kernel.workspace_bytes, baseline.kernel.workspace_bytes));
+  for (;;) {
+    const std::unique_ptr<TimedKernel> theirs = bench.bind(baseline, options.compare.max_seconds / 2);
+    const std::unique_ptr<TimedKernel> mine = bench.bind(own, options.compare.max_seconds / 2);
+    Comparison comparison;
+    try {
+      comparison = compare(device, *theirs, *mine, comparing(options));
+    } catch (const Error&) {
+      if (!theirs->has_failed() && !mine->has_failed()) throw;
+    }
+    const bool stands = bench.finish_check(own, *mine, false);
+    if (own.check && !own.check->passed) throw Error(ErrorKind::failed_check, own.check->message);
+    const bool baseline_stands = bench.finish_check(baseline, *theirs, false);
+    if (baseline.check && !baseline.check->passed)
+      throw Error(ErrorKind::failed_check,
+                  concat(baseline.kernel.name, " failed its check: ", baseline.check->message));
+    if (stands && baseline_stands) return comparison;
+  }
+}
+
+inline void add_versus(Result& result, OpBench& bench, Choice& own, const BenchmarkOptions& options) {
+  const AnyBackend& device = bench.buffers().device();
   if (!device.supports(bench.buffers().op())) {
     result.warnings.add(
         WarningCode::no_baseline,
         concat("there is no baseline, as the ", device.info().backend, " backend has no kernel for this"));
     return;
   }
-  const Choice baseline = bench.choose(options.baseline == Baseline::vendor);
+  Choice baseline = bench.choose(options.baseline == Baseline::vendor);
   result.rejected_kernels = baseline.rejected;
   if (baseline.check && !baseline.check->passed)
     throw Error(ErrorKind::failed_check, baseline.check->message);
-  bench.load(std::max(own.workspace_bytes, baseline.kernel.workspace_bytes));
-  const Comparison comparison =
-      compare(device, bench.bind(baseline.kernel), bench.bind(own), comparing(options));
+  const Comparison comparison = compare_checked(bench, baseline, own, options);
+  result.check = own.check;
   result.versus = {baseline.kernel.name, comparison.verdict, comparison.speedup};
   result.warnings.append(baseline.warnings, "against the baseline: ");
   result.warnings.append(comparison.warnings, "against the baseline: ");
@@ -74,12 +96,12 @@ inline void add_versus(Result& result, OpBench& bench, const Kernel& own, const 
 
 inline void add_to_id(Result& result, std::string_view part) { result.id += concat('/', part); }
 
-inline Result time_own(OpBench& bench, const Choice& choice, const BenchmarkOptions& options) {
+inline Result time_own(OpBench& bench, Choice choice, const BenchmarkOptions& options) {
   Result result = bench.time(choice);
   const bool finished = result.status == Status::ok && result.seconds.stopped != StopReason::interrupted;
   try {
     if (finished && options.baseline != Baseline::none && !options.measure.once)
-      add_versus(result, bench, choice.kernel, options);
+      add_versus(result, bench, choice, options);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::device_fault) throw;
     const std::string why = concat("there is no baseline: ", error.what());
@@ -87,8 +109,7 @@ inline Result time_own(OpBench& bench, const Choice& choice, const BenchmarkOpti
       result.warnings.add(WarningCode::no_baseline, why);
     } else {
       std::vector<RejectedKernel> rejected = std::move(result.rejected_kernels);
-      result = {};  // A failed result holds no timing.
-      bench.finish(result, choice, why);
+      bench.finish(result, choice, choice.check && !choice.check->passed ? "" : why);
       result.rejected_kernels = std::move(rejected);
     }
   }
@@ -107,23 +128,44 @@ FLOPWATCH_API Result benchmark_own(const AnyBackend& device, const Op& given, co
   return result;
 }
 
-/// Of those that are right, fastest first.
-inline std::vector<Result> rank_choices(OpBench& bench, const std::vector<Choice>& choices,
+/// Of those that are right, fastest first. One that is found wrong on the way is left out, and the rest start
+/// anew.
+inline std::vector<Result> rank_choices(OpBench& bench, std::vector<Choice>& choices,
                                         const BenchmarkOptions& options) {
   Index workspace_bytes = 0;
   for (const Choice& choice : choices)
     workspace_bytes = std::max(workspace_bytes, choice.kernel.workspace_bytes);
   bench.load(workspace_bytes);
-  std::vector<RotatingKernel> kernels;
-  kernels.reserve(choices.size());
-  std::vector<Candidate> candidates;
-  for (const Choice& choice : choices) {
-    if (choice.check && !choice.check->passed) continue;
-    candidates.emplace_back(choice.kernel.name, std::ref(kernels.emplace_back(bench.bind(choice.kernel))),
-                            work_of(bench.buffers().op()));
-  }
   AnyBackend device = bench.buffers().device();
-  return candidates.empty() ? std::vector<Result>{} : rank(device, std::move(candidates), comparing(options));
+  const auto is_right = [](const Choice& choice) { return !choice.check || choice.check->passed; };
+  for (;;) {
+    std::vector<std::pair<Choice*, std::unique_ptr<TimedKernel>>> timed;
+    std::vector<Candidate> candidates;
+    for (Choice& choice : choices) {
+      if (!is_right(choice)) continue;
+      TimedKernel& kernel =
+          *timed
+               .emplace_back(&choice, bench.bind(choice, options.compare.max_seconds /
+                                                             static_cast<double>(choices.size())))
+               .second;
+      candidates.emplace_back(choice.kernel.name, std::ref(kernel), work_of(bench.buffers().op())).observer =
+          &kernel;
+    }
+    if (candidates.empty()) return {};
+    std::vector<Result> ranking = rank(device, std::move(candidates), comparing(options));
+    bool stands = true;
+    for (Result& result : ranking) {
+      const auto& [choice, kernel] =
+          *std::ranges::find(timed, result.name, [](const auto& one) { return one.first->kernel.name; });
+      if (result.status == Status::ok || kernel->has_failed())
+        stands = bench.finish_check(*choice, *kernel, false) && stands;
+      bench.finish(result, *choice);
+      choice->check = result.check;
+      stands = stands && is_right(*choice);
+    }
+    // One whose times do not stand may have led, and pushed right ones out of the race.
+    if (stands) return ranking;
+  }
 }
 
 FLOPWATCH_API Tuning tune_own(const AnyBackend& device, const Op& given,
@@ -158,7 +200,7 @@ FLOPWATCH_API Tuning tune_own(const AnyBackend& device, const Op& given,
     for (const Choice& choice : choices) tuning.ranking.push_back(time_own(bench, choice, options));
   } else {
     tuning.ranking = rank_choices(bench, choices, options);
-    for (Result& result : tuning.ranking) bench.finish(result, choice_called(result.name));
+
     for (const Choice& choice : choices) {
       if (choice.check && !choice.check->passed) bench.finish(tuning.ranking.emplace_back(), choice);
     }

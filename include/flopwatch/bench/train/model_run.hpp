@@ -115,7 +115,7 @@ class ModelRun {
 
   /// On a CPU, the weights that are given or handed out take the device's memory too.
   [[nodiscard]] Index host_weight_bytes() const {
-    if (!is_cpu(device_.info())) return 0;
+    if (is_queued(device_.info())) return 0;
     const RunTensors& tensors = options_->tensors;
     Index bytes = tensors.final_weights != nullptr ? weight_bytes() : 0;
     if (tensors.weights == nullptr) return bytes;

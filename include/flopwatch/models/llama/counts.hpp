@@ -103,7 +103,7 @@ struct DecoderMemory {
 
 /// What the host holds beside the weights while it reads the largest tensor of a checkpoint, and converts it.
 inline Index staging_bytes(const Llama& model, const DecoderSetup& setup, const DeviceInfo& device) {
-  if (!is_cpu(device) || !model.weights.read) return 0;
+  if (is_queued(device) || !model.weights.read) return 0;
   const DType stored = model.weights.table_dtype;
   return product({model.vocabulary, model.hidden,
                   size_of(stored) + (stored == setup.table_dtype ? 0 : size_of(setup.table_dtype))});
@@ -118,11 +118,11 @@ inline Footprint estimate_footprint(const Llama& model, const DecoderSetup& setu
   Index largest = 0;
   for (const WeightMatrix& matrix : layout.blocks[0].matrices)
     largest = std::max(largest, matrix.outputs * matrix.inputs);
-  Index copy_bytes = is_cpu(device) ? 0 : size_of(setup.dtype);
-  if (is_cpu(device) && !setup.group) copy_bytes = setup.dtype == DType::f32 ? 4 : 8;
+  Index copy_bytes = is_queued(device) ? size_of(setup.dtype) : 0;
+  if (!is_queued(device) && !setup.group) copy_bytes = setup.dtype == DType::f32 ? 4 : 8;
   // A CPU streams the head past a few rows. For more, it may widen and pack it.
   const Index head_copies =
-      is_cpu(device) && setup.batch > 16
+      !is_queued(device) && setup.batch > 16
           ? layout.share.vocabulary.count * model.hidden * (setup.table_dtype == DType::f32 ? 4 : 8)
           : 0;
   Footprint footprint{.weights = layout.weight_bytes,

@@ -36,7 +36,7 @@ inline Operands optimizer_operands(Index count, double weight_decay, bool scaled
                {.name = "learning_rate",
                 .dtype = accumulator_of(float_type(dtype)),
                 .values = {0.25, 0.5},
-                .timed_values = ValueRange{1e-10, 2e-10}},
+                .timed_values = ValueRange{1e-3, 2e-3}},
                flat_operand("parameters", count, dtype, {}, Access::update)};
   if (scaled) all.insert(all.begin() + 2, {.name = "unscale", .dtype = all[1].dtype, .values = {0.25, 0.5}});
   return all;

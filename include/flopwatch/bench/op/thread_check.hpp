@@ -1,0 +1,95 @@
+#pragma once
+
+// Notices a kernel that works on more threads than its backend was given.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "flopwatch/core/text.hpp"
+#include "flopwatch/system/cpu_time.hpp"
+#include "flopwatch/system/one_cpu.hpp"
+
+namespace flopwatch::detail {
+
+/// A pool that has just worked spins for up to 0.2 s, and would be taken for the next kernel's.
+inline void wait_for_idle_threads(int allowed) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
+  while (running_threads() > allowed && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+
+/// Adds up the process's CPU time and the wall time over stretches of calls.
+class CpuUse {
+ public:
+  void start() {
+    cpu_start_ = process_cpu_seconds().value_or(0);
+    wall_start_ = std::chrono::steady_clock::now();
+  }
+
+  void stop(std::int64_t calls) {
+    wall_seconds_ += elapsed_seconds();
+    cpu_seconds_ += process_cpu_seconds().value_or(0) - cpu_start_;
+    calls_ += calls;
+  }
+
+  [[nodiscard]] double elapsed_seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - wall_start_).count();
+  }
+  [[nodiscard]] double busy_cpus() const { return wall_seconds_ > 0 ? cpu_seconds_ / wall_seconds_ : 0; }
+  [[nodiscard]] std::int64_t calls() const { return calls_; }
+  [[nodiscard]] double cpu_seconds_per_call() const { return cpu_seconds_ / static_cast<double>(calls_); }
+  [[nodiscard]] double wall_seconds_per_call() const { return wall_seconds_ / static_cast<double>(calls_); }
+
+ private:
+  double cpu_start_ = 0;
+  std::chrono::steady_clock::time_point wall_start_;
+  double cpu_seconds_ = 0;
+  double wall_seconds_ = 0;
+  std::int64_t calls_ = 0;
+};
+
+inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
+  CpuUse use;
+  use.start();
+  std::int64_t calls = 0;
+  for (std::int64_t batch = 1; calls == 0 || use.elapsed_seconds() < seconds; batch = 1 + (calls / 16)) {
+    for (std::int64_t i = 0; i < batch; ++i, ++calls) call();
+  }
+  use.stop(calls);
+  return use;
+}
+
+/// Whether the threads that are busy anyway do a part of a call. If they do, the caller waits for them when
+/// all share one CPU, by spinning or by sleeping.
+inline bool depends_on_other_threads(const std::function<void()>& call, double usual_seconds) {
+  CpuUse confined;
+  const std::optional<ThreadUse> use = run_on_one_cpu([&] { confined = cpu_use_of(call, 0.1); });
+  const auto calls = static_cast<double>(confined.calls());
+  return use &&
+         (use->cpu_seconds > 1.6 * usual_seconds * calls || 2 * static_cast<double>(use->sleeps) > calls);
+}
+
+/// Empty unless the kernel keeps more than `threads` CPUs busy. It makes further calls only if the `timed`
+/// ones suggest so, since the system counts another thread's time in ticks, and the program may have busy
+/// threads too.
+inline std::string excess_threads(const CpuUse& timed, int threads, const std::function<void()>& call) {
+  const double limit = threads + std::max(0.15, 0.05 * threads);
+  if (timed.busy_cpus() <= limit) return {};
+  const CpuUse again = cpu_use_of(call, 0.1);
+  if (again.busy_cpus() <= limit) return {};
+  wait_for_idle_threads(1);
+  const double idle =
+      cpu_use_of([] { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }, 0.1).busy_cpus();
+  if (again.busy_cpus() - idle <= limit &&
+      (threads > 1 || !depends_on_other_threads(call, again.wall_seconds_per_call())))
+    return {};
+  return concat("it kept ", format_short(again.busy_cpus()), " CPUs busy, and the backend has ", threads,
+                threads == 1 ? " thread" : " threads", "; set the backend's `threads` to the kernel's");
+}
+
+}  // namespace flopwatch::detail

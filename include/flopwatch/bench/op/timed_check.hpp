@@ -1,0 +1,249 @@
+#pragma once
+
+// Checks a kernel while it is timed. The checked calls are timed ones, or end a run of calls that begins as a
+// sample does, and they are chosen at random. All of the checking lies between samples.
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "flopwatch/bench/op/input_reuse.hpp"
+#include "flopwatch/bench/op/thread_check.hpp"
+#include "flopwatch/harness/loop.hpp"
+#include "flopwatch/tune/choose_kernel.hpp"
+#include "flopwatch/tune/rotation.hpp"
+
+namespace flopwatch::detail {
+
+/// What the check holds on the device for an op that changes some of its inputs.
+inline Index timed_check_bytes(const Op& op) {
+  Index bytes = 0;
+  for (const Operand& operand : op.operands()) {
+    if (operand.access == Access::update || (is_product(op) && !operand.may_replace.empty()))
+      bytes = sum({bytes, stored_bytes(operand)});
+  }
+  return bytes;
+}
+
+/// A body for `measure`, `compare` or `rank`. A wrong call throws an Error of the kind failed_check.
+class TimedKernel final : public SampleObserver {
+ public:
+  /// The choice and the inputs must outlive it. `seconds` is about how long it will be timed, and with 0
+  /// nothing is checked.
+  TimedKernel(const Choice& choice, TimedInputs& inputs, Cache cache, double seconds)
+      : rotation_(choice.kernel, inputs, cache),
+        device_(inputs.buffers().device()),
+        info_(device_.info()),
+        op_(inputs.buffers().op()),
+        storages_(choice.storages.empty() ? described_storages(op_) : choice.storages),
+        seconds_(choice.check ? seconds : 0),
+        renews_always_(choice.reuses_inputs),
+        random_(unforeseeable_seed()),
+        before_(op_.operands().size()) {
+    if (seconds_ <= 0) return;
+    completion_.emplace(device_, op_);
+    for (std::size_t i = 0; i < before_.size(); ++i) {
+      if (inputs.is_updated(i)) before_[i] = device_.allocate(stored_bytes(op_.operands()[i]));
+    }
+    cost_seconds_ = 2e-8 * static_cast<double>(elements_of(slice().op()));
+    schedule();
+  }
+
+  void operator()() {
+    rotation_.kernel().run(std::exchange(is_prepared_, false) ? rotation_.arguments() : rotation_.advance());
+  }
+
+  /// One window is for the call that warms the caches after a renewal.
+  [[nodiscard]] std::int64_t most_calls() const override {
+    return renews_always_ ? 1 : rotation_.inputs().windows() - 1;
+  }
+
+  void before_sample(std::int64_t calls) override {
+    // A comparison puts single calls between its samples.
+    usual_calls_ = std::max(calls, std::exchange(last_calls_, calls));
+    const bool due = seconds_ > 0 && cost_seconds_ < std::max(seconds_, call_seconds_) / 8 &&
+                     std::chrono::steady_clock::now() >= due_;
+    checks_sample_ = due && usual_calls_ == 1 && !is_queued(info_);
+    if (due && !checks_sample_) check_run(false);
+    renew_for(calls);
+    use_.start();
+    primed_ = prime();
+    if (checks_sample_) prepare_checked_call();
+  }
+
+  void after_sample(std::int64_t calls) override {
+    if (checks_sample_ && completion_) completion_->finish(rotation_.arguments());
+    call_seconds_ = use_.elapsed_seconds() / static_cast<double>(calls + primed_);
+    least_call_seconds_ = std::min(least_call_seconds_, call_seconds_);
+    use_.stop(calls + primed_);
+    if (checks_sample_) judge(false, std::chrono::steady_clock::now());
+  }
+
+  /// Ends the timing: checks a few more calls if there were few, the last on all of its output, and the
+  /// threads.
+  void finish(bool all) {
+    if (seconds_ <= 0) return;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds_ / 16);
+    const std::int64_t least = rotation_.kernel().from_user ? 3 : 0;
+    while (calls_checked_ < least ||
+           (calls_checked_ < 24 &&
+            std::chrono::steady_clock::now() + std::chrono::duration<double>(cost_seconds_) < deadline))
+      check_run(false);
+    if (all) check_run(true);
+    const std::string excess =
+        info_.threads && !is_queued(info_) ? excess_threads(use_, *info_.threads, std::ref(*this)) : "";
+    if (!excess.empty()) fail(excess, unbounded_error);
+  }
+
+  /// Adds what was found to the check that came before the timing.
+  void add_to(Check& check) const {
+    if (seconds_ <= 0) return;
+    check.passed = check.passed && found_.passed;
+    if (check.message.empty()) check.message = found_.message;
+    check.error = std::max(check.error, found_.error);
+    check.elements = std::max(check.elements, found_.elements);
+    check.timed_calls = check.timed_calls.value_or(0) + calls_checked_;
+  }
+
+  /// Whether the times are too short, since the kernel gained from what one call's inputs share with the
+  /// last's.
+  [[nodiscard]] bool has_reused_inputs() {
+    if (seconds_ <= 0 || renews_always_ || !rotation_.kernel().from_user || !rotation_.needs_renewal())
+      return false;
+    return gains_from_old_inputs(rotation_, least_call_seconds_);
+  }
+
+  [[nodiscard]] bool has_failed() const { return !found_.passed; }
+
+  /// Of all the process's threads, for each call in the samples.
+  [[nodiscard]] double cpu_seconds() const { return use_.cpu_seconds_per_call(); }
+
+ private:
+  /// Caches that are cold, or threads that are asleep, cost a call that is longer than this next to nothing.
+  static constexpr double long_call_seconds = 0.05;
+
+  [[nodiscard]] Slice slice() { return {op_, Index{1} << 18, random_.bits()}; }
+
+  /// The wait has no memory, so no moment is safe. A GPU would cool down in it, so its checks are rarer.
+  void schedule() {
+    const double mean = std::max(cost_seconds_ * (is_queued(info_) ? 32 : 8), 1e-3);
+    due_ = std::chrono::steady_clock::now() +
+           std::chrono::duration<double>(-mean * std::log(1 - random_.uniform(0, 1)));
+  }
+
+  /// Sees to it that each of the next calls has inputs of its own.
+  void renew_for(std::int64_t calls) {
+    const bool has_room =
+        rotation_.inputs().windows_left() >= std::min(calls + (is_disturbed_ ? 1 : 0), most_calls());
+    if (!renews_always_ && (has_room || !rotation_.needs_renewal())) return;
+    if (renews_always_) prime();
+    rotation_.inputs().renew();
+    is_disturbed_ = !renews_always_;
+  }
+
+  /// Brings back the state that a call leaves, if something else has run since. Returns how many calls it
+  /// made.
+  std::int64_t prime() {
+    if (!std::exchange(is_disturbed_, false) || call_seconds_ > long_call_seconds) return 0;
+    rotation_();
+    device_.synchronize();
+    return 1;
+  }
+
+  /// Keeps what the next call will overwrite.
+  void prepare_checked_call() {
+    const Arguments& arguments = rotation_.advance_to_known();
+    is_prepared_ = true;
+    for (std::size_t i = 0; i < before_.size(); ++i) {
+      const Index bytes = stored_bytes(op_.operands()[i]);
+      if (!before_[i] || device_.copy(before_[i].get(), arguments.pointers[i], bytes)) continue;
+      std::vector<std::byte> values(to_size(bytes));
+      device_.download(values.data(), arguments.pointers[i], bytes);
+      device_.upload(before_[i].get(), values.data(), bytes);
+    }
+  }
+
+  /// Begins as a sample does, and ends after any number of its calls.
+  void check_run(bool all) {
+    const auto began = std::chrono::steady_clock::now();
+    const std::int64_t calls = random_.between(1, usual_calls_);
+    renew_for(usual_calls_);
+    prime();
+    for (std::int64_t call = 1; call < calls; ++call) rotation_();
+    prepare_checked_call();
+    if (completion_) completion_->start(rotation_.arguments());
+    (*this)();
+    if (completion_) completion_->finish(rotation_.arguments());
+    judge(all, began);
+  }
+
+  void judge(bool all, std::chrono::steady_clock::time_point began) {
+    const Arguments& arguments = rotation_.arguments();
+    const auto input = [&](std::size_t i, std::span<const Index> offsets) {
+      if (before_[i])
+        return download_picks(device_, before_[i].get(), op_.operands()[i].dtype, Picks(offsets));
+      const RotatingKernel::Contents contents = rotation_.contents(i);
+      return contents.data->at(offsets, contents.shift);
+    };
+    const ReadOutput output = [&](std::size_t i, const Picks& picks) {
+      return download_picks(device_, arguments.pointers[i], op_.operands()[i].dtype, picks);
+    };
+    const Oracle oracle({storages_, input}, Fill::timed, numerics_of(rotation_.kernel(), op_));
+    const Judgements judged = judge_call(op_, slice(), oracle, output, all, random_.bits());
+    ++calls_checked_;
+    if (const std::string_view fault = completion_ ? completion_->fault(arguments) : ""; !fault.empty())
+      fail(std::string(fault), unbounded_error);
+    Index elements = 0;
+    for (const Judgement& one : judged) {
+      if (one.wrong > 0)
+        fail(concat("it was right before the timing, and wrong during it: ", one.worst, one.extent),
+             one.error);
+      found_.error = std::max(found_.error, one.error);
+      elements += one.checked;
+    }
+    found_.elements = std::max(found_.elements, elements);
+    if (!all) cost_seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+    is_disturbed_ = true;
+    schedule();
+  }
+
+  [[noreturn]] void fail(const std::string& what, double error) {
+    found_ = {.error = error, .message = concat(what, " (", op_.text(), ", timed data)")};
+    throw Error(ErrorKind::failed_check, found_.message);
+  }
+
+  RotatingKernel rotation_;
+  AnyBackend device_;
+  DeviceInfo info_;
+  Op op_;
+  Storages storages_;
+  double seconds_;
+  bool renews_always_;
+  Random random_;
+  std::vector<DeviceMemory> before_;  ///< Each input that a call changes, as the checked call met it.
+  std::optional<CompletionWatch> completion_;
+  std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>> due_;
+  double cost_seconds_ = 0;  ///< Of checking one call.
+  double call_seconds_ = 0;
+  double least_call_seconds_ = std::numeric_limits<double>::max();
+  std::int64_t last_calls_ = 1;
+  std::int64_t usual_calls_ = 1;
+  std::int64_t primed_ = 0;
+  std::int64_t calls_checked_ = 0;
+  bool checks_sample_ = false;
+  bool is_prepared_ = false;
+  bool is_disturbed_ = false;
+  CpuUse use_;
+  Check found_{.passed = true};
+};
+
+}  // namespace flopwatch::detail
