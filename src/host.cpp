@@ -3,6 +3,7 @@
 #include "flopwatch/backends/host/host_device_impl.hpp"
 #include "flopwatch/backends/host/host_impl.hpp"
 #include "flopwatch/bench/op/tuning_impl.hpp"
+#include "flopwatch/bench/op/tuning_table_impl.hpp"
 #include "flopwatch/bench/sweep/axis_impl.hpp"
 #include "flopwatch/bench/sweep/sweep_impl.hpp"
 #include "flopwatch/core/host_tensor_impl.hpp"

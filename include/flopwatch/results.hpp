@@ -3,6 +3,7 @@
 // Result files in each format, reading them back, and comparing them. Needs nlohmann/json.
 
 #include "flopwatch/bench/gate/diff_programs.hpp"  // IWYU pragma: export
+#include "flopwatch/bench/op/tuning_file.hpp"      // IWYU pragma: export
 #include "flopwatch/io/google_json.hpp"            // IWYU pragma: export
 #include "flopwatch/io/result_csv.hpp"             // IWYU pragma: export
 #include "flopwatch/io/result_json.hpp"

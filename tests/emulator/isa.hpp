@@ -8,10 +8,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <type_traits>
+#include <typeinfo>
 
 #include "emulator/grid.hpp"
 #include "emulator/runtime.hpp"
+#include "flopwatch/backends/gpu/launches.hpp"
 #include "flopwatch/kernels/gpu/units.hpp"
 
 namespace flopwatch::test::emulator {
@@ -186,19 +189,24 @@ struct Target {
   static void launch(Runtime::Stream stream, int blocks, const K& kernel) {
     static_assert(std::is_trivially_copyable_v<K> && sizeof(K) <= 4096 &&
                   sizeof(typename K::Shared) <= 48 << 10);
-    launch_threads(stream, blocks, sizeof(typename K::Shared), [kernel](void* shared) {
+    launch_threads(stream, typeid(K), blocks, sizeof(typename K::Shared), [kernel](void* shared) {
       if constexpr (gpu::Prefetches<K, Isa>) kernel.template prefetch<Isa>();
       kernel.template run<Isa>(*static_cast<typename K::Shared*>(shared));
     });
   }
 
  private:
-  static void launch_threads(Runtime::Stream stream, int blocks, std::size_t shared_bytes,
-                             std::function<void(void*)> thread) {
+  static void launch_threads(Runtime::Stream stream, const std::type_info& type, int blocks,
+                             std::size_t shared_bytes, std::function<void(void*)> thread) {
     const Model& model = models.at(detail::to_size(Runtime::current_device()));
-    Runtime::launch(stream, [=, thread = std::move(thread)] {
+    const GpuKernel kernel{.name = gpu::kernel_name_of((std::string("_Z") + type.name()).c_str()),
+                           .blocks = blocks,
+                           .block_threads = gpu::block_threads,
+                           .shared_bytes = static_cast<Index>(shared_bytes)};
+    auto work = [=, thread = std::move(thread)] {
       run_grid(blocks, model.warp_width, model.order, shared_bytes, thread);
-    });
+    };
+    Runtime::launch(stream, std::move(work), kernel);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "emulator/runtime.hpp"
 
+#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "emulator/memory.hpp"
+#include "flopwatch/backends/gpu/launches.hpp"
 
 namespace flopwatch::test::emulator {
 
@@ -20,6 +22,7 @@ struct StreamState {
   int device = 0;
   Queue queue{};
   std::optional<Queue> captured{};
+  std::vector<GpuKernel> captured_kernels{};
 };
 
 struct EventState {
@@ -62,6 +65,15 @@ struct Driver {
 Driver& driver() {
   static Driver only;
   return only;
+}
+
+GpuKernel with_occupancy(GpuKernel kernel, int warp_width) {
+  if (!kernel.block_threads) return kernel;
+  const Index threads = *kernel.block_threads;
+  const Index resident = std::min({2048 / threads, 65536 / (threads * kernel.registers.value_or(1)),
+                                   65536 / std::max<Index>(kernel.shared_bytes.value_or(0), 1)});
+  kernel.occupancy = detail::gpu::occupancy_of(static_cast<int>(resident), threads, {warp_width, 2048});
+  return kernel;
 }
 
 }  // namespace
@@ -163,8 +175,13 @@ void Runtime::copy(Stream stream, void* target, const void* source, Index bytes)
   upload(stream, target, source, bytes);
 }
 
-void Runtime::launch(Stream stream, std::function<void()> work) {
-  if (!stream->captured) ++controls().launches;
+void Runtime::launch(Stream stream, std::function<void()> work, const GpuKernel& kernel) {
+  if (stream->captured) {
+    const int warp_width = models.at(detail::to_size(stream->device)).warp_width;
+    stream->captured_kernels.push_back(with_occupancy(kernel, warp_width));
+  } else {
+    ++controls().launches;
+  }
   enqueue(stream, [work = std::move(work)] {
     std::fenv_t flags{};  // A device's arithmetic raises none of the host's.
     std::fegetenv(&flags);
@@ -193,10 +210,19 @@ double Runtime::seconds_between(Event first, Event second) {
   return std::chrono::duration<double>(second->moment->value() - first->moment->value()).count();
 }
 
-void Runtime::begin_capture(Stream stream) { stream->captured.emplace(); }
+void Runtime::begin_capture(Stream stream) {
+  stream->captured.emplace();
+  stream->captured_kernels.clear();
+}
+
 void Runtime::abandon_capture(Stream stream) noexcept { stream->captured.reset(); }
 Runtime::Graph Runtime::end_capture(Stream stream) {
   return new GraphState{std::exchange(stream->captured, std::nullopt).value()};
+}
+
+std::vector<GpuKernel> Runtime::end_inspection(Stream stream) {
+  stream->captured.reset();
+  return std::exchange(stream->captured_kernels, {});
 }
 
 void Runtime::launch_graph(Stream stream, Graph graph) {

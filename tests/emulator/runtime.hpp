@@ -10,8 +10,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "emulator/grid.hpp"
+#include "flopwatch/core/counters.hpp"
 #include "flopwatch/core/device_kind.hpp"
 #include "flopwatch/kernels/gpu/chip.hpp"
 
@@ -74,14 +76,16 @@ struct Runtime {
   static void destroy_stream(Stream stream) noexcept;
   static void synchronize(Stream stream);
   static void require_no_failed_launch();
+  static void forget_failed_launch() noexcept { controls().failed_launch = false; }
 
   static void fill(Stream stream, void* target, std::uint8_t byte, Index bytes);
   static void upload(Stream stream, void* target, const void* source, Index bytes);
   static void download(Stream stream, void* target, const void* source, Index bytes);
   static void copy(Stream stream, void* target, const void* source, Index bytes);
 
-  /// Enqueues work that may touch all of the device's memory.
-  static void launch(Stream stream, std::function<void()> work);
+  /// Enqueues work that may touch all of the device's memory. An inspection finds `kernel`, with the
+  /// occupancy of a multiprocessor that has 2048 threads, 65536 registers and 64 KiB of shared memory.
+  static void launch(Stream stream, std::function<void()> work, const GpuKernel& kernel = {});
 
   template <void (*Function)(void*)>
   static void call_on_host(Stream stream, void* data) {
@@ -99,6 +103,7 @@ struct Runtime {
   static void begin_capture(Stream stream);
   static void abandon_capture(Stream stream) noexcept;
   static Graph end_capture(Stream stream);
+  static std::vector<GpuKernel> end_inspection(Stream stream);
   static void launch_graph(Stream stream, Graph graph);
   static void destroy_graph(Graph graph) noexcept;
 

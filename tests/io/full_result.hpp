@@ -100,6 +100,11 @@ inline Result full_result(const std::string& name = "n") {
   result.arithmetic = "tf32";
   result.warnings.add(WarningCode::drift, "drifted");
   result.busy = {76, 77, 78, 79, 80};
+  result.counters = {81, 82, 83, 84, 85, 86, 0.5};
+  result.gpu_kernels = {{"a kernel", 87, 88, 89, 90, 91, 92, 0.25}};
+  result.counters_reason = "why not";
+  result.placing = {RankOutcome::out_of_time, 93};
+  result.tuned_op = "an op";
   return result;
 }
 

@@ -22,6 +22,7 @@ inline std::vector<BenchmarkOptions> options_from(const RunFlags& flags, Benchma
   options.measure.once = options.measure.once || flags.once;
   options.seed = flags.seed;
   options.roofline = options.roofline && !flags.no_roofline;
+  options.counters = options.counters && !flags.no_counters;
   if (!flags.kernel.empty()) options.kernel = flags.kernel;
   std::vector<BenchmarkOptions> all;
   for (const std::string& cache : flags.caches) {

@@ -81,6 +81,7 @@ inline void add_op_flags(CLI::App& app, RunFlags& flags) {
   add_option(app, "--cache", "MODE,...", flags.caches, "For an op: hot (the default), cold-weights or cold");
   add_option(app, "--kernel", "TEXT", flags.kernel,
              "Try only the backend's kernels whose names contain this");
+  app.add_flag("--no-counters", flags.no_counters, "Read no CPU counters, and list no GPU kernels");
   app.add_flag("--once", flags.once,
                "Make a single call, with no search and no check, for an outside profiler");
 }

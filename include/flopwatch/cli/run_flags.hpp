@@ -47,6 +47,7 @@ struct RunFlags {
   std::string only;
   std::string label;
   bool no_roofline = false;
+  bool no_counters = false;
   std::optional<std::uint32_t> start_cpu;
   EnergyFlags energy;
   OutputPaths outputs;

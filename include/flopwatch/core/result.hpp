@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/core/counters.hpp"
 #include "flopwatch/core/energy.hpp"
 #include "flopwatch/core/nan.hpp"
 #include "flopwatch/core/roofline.hpp"
@@ -61,6 +62,22 @@ struct Versus {
   Verdict verdict = Verdict::unsure;
   Ratio speedup{};     ///< The baseline's time over this result's.
   bool paired = true;  ///< The two were timed in turn. If not, the baseline's name ends with "timed apart".
+};
+
+/// How the race of `rank` or `tune` ended for a candidate.
+enum class RankOutcome : std::uint8_t {
+  won,
+  slower,       ///< It was dropped as clearly slower than the leader.
+  tied,         ///< It is within the margin of the winner.
+  out_of_time,  ///< Time ran out before it could be told from the winner.
+  interrupted,  ///< The stop flag was raised before then.
+  failed_check,
+  threw,
+};
+
+struct Placing {
+  RankOutcome outcome = RankOutcome::won;
+  std::int64_t rounds = 0;  ///< How many it was timed in.
 };
 
 /// An element is right if it is within absolute + relative x |reference| of the reference.
@@ -258,6 +275,15 @@ struct Result {
   std::optional<std::int64_t> gpu_bytes{};
   /// The type that an op's kernel multiplies in, whose roof it is held against: as `dtype`, or "int8".
   std::string arithmetic{};
+
+  // Of an op: why it is as fast as it is.
+  std::optional<CpuCounters> counters{};  ///< On a CPU.
+  std::vector<GpuKernel> gpu_kernels{};   ///< On a GPU: those that one call launches.
+  std::string counters_reason{};          ///< Why any of those is absent. Empty if none was asked for.
+
+  // Of a ranking or a tuning.
+  std::optional<Placing> placing{};  ///< Of each candidate.
+  std::string tuned_op{};  ///< Of a tuning's `best`: the op's text, by which a TuningTable knows it.
 };
 
 }  // namespace flopwatch

@@ -8,6 +8,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "flopwatch/device/backend_holder.hpp"
 
@@ -71,6 +72,9 @@ class AnyBackend {
   [[nodiscard]] std::optional<ClockReading> read_clock() const { return self_->read_clock(); }
   [[nodiscard]] std::function<void()> capture(const std::function<void()>& work) const {
     return self_->capture(work);
+  }
+  [[nodiscard]] std::optional<std::vector<GpuKernel>> inspect(const std::function<void()>& work) const {
+    return self_->inspect(work);
   }
 
  protected:

@@ -96,6 +96,12 @@ concept Captures = requires(B& backend, const std::function<void()>& work) {
   { backend.capture(work) } -> std::convertible_to<std::function<void()>>;
 };
 
+/// It lists the kernels that `work` would enqueue, and runs none.
+template <class B>
+concept Inspects = requires(B& backend, const std::function<void()>& work) {
+  { backend.inspect(work) } -> std::convertible_to<std::optional<std::vector<GpuKernel>>>;
+};
+
 /// It can leave out the kernels of ops that are not on a list.
 template <class B>
 concept TakesOpList = requires(B& backend, const Op& op) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "flopwatch/device/backend.hpp"
 #include "flopwatch/harness/stopwatch.hpp"
@@ -47,6 +48,7 @@ struct BackendInterface {
   virtual std::function<bool()> hold() = 0;
   virtual std::optional<ClockReading> read_clock() = 0;
   virtual std::function<void()> capture(const std::function<void()>& work) = 0;
+  virtual std::optional<std::vector<GpuKernel>> inspect(const std::function<void()>& work) = 0;
 };
 
 /// `Ops` is void for all ops.
@@ -112,6 +114,13 @@ class BackendHolder final : public BackendInterface {
       return backend_.capture(work);
     } else {
       return {};
+    }
+  }
+  std::optional<std::vector<GpuKernel>> inspect([[maybe_unused]] const std::function<void()>& work) override {
+    if constexpr (Inspects<Own>) {
+      return backend_.inspect(work);
+    } else {
+      return std::nullopt;
     }
   }
 

@@ -72,6 +72,23 @@ constexpr std::string_view stop_reason_text(StopReason reason) {
   return "interrupted";
 }
 
+/// "dropped as slower after 12 rounds"
+inline std::string placing_text(const Placing& placing) {
+  const auto after_rounds = [&](const char* what) {
+    return concat(what, " after ", placing.rounds, placing.rounds == 1 ? " round" : " rounds");
+  };
+  switch (placing.outcome) {
+    case RankOutcome::won: return after_rounds("won");
+    case RankOutcome::slower: return after_rounds("dropped as slower");
+    case RankOutcome::tied: return after_rounds("tied");
+    case RankOutcome::out_of_time: return after_rounds("time ran out");
+    case RankOutcome::interrupted: return after_rounds("interrupted");
+    case RankOutcome::failed_check: return concat("failed its check");
+    case RankOutcome::threw: break;
+  }
+  return concat("threw");
+}
+
 inline std::string with_prefix(double amount) { return format_si(amount, ""); }
 
 /// Those that a Result or a Busy has, with commas between them. Without any, it leaves out `before` too.
@@ -127,14 +144,17 @@ inline void append_bound(std::string& line, const Result& result) {
 
 FLOPWATCH_API std::string result_line(const Result& result);
 
+/// That line with the candidate's placing, and those for the counters.
+FLOPWATCH_API std::string result_lines(const Result& result);
+
 FLOPWATCH_API std::ostream& print_with(std::ostream& stream, std::string& text, const Warnings& warnings);
 
 }  // namespace detail
 
-/// One line, then one for missing energy and for each warning, with no newline at the end. The stream's
-/// locale and format flags have no effect.
+/// One line, then those for counters, missing energy and each warning, with no newline at the end. The
+/// stream's locale and format flags have no effect.
 inline std::ostream& operator<<(std::ostream& stream, const Result& result) {
-  std::string line = detail::result_line(result);
+  std::string line = detail::result_lines(result);
   if (!result.energy_reason.empty()) detail::append_printable(line, "\n  no energy: ", result.energy_reason);
   return detail::print_with(stream, line, result.warnings);
 }

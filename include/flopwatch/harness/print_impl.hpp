@@ -6,6 +6,7 @@
 #include <string>
 
 #include "flopwatch/harness/print.hpp"  // NOLINT(misc-header-include-cycle)
+#include "flopwatch/harness/print_counters.hpp"
 
 namespace flopwatch::detail {
 
@@ -30,6 +31,13 @@ FLOPWATCH_API std::string result_line(const Result& result) {
   if (result.seconds.stopped) append_all(line, {", ", stop_reason_text(*result.seconds.stopped)});
   append_all(line, {")"});
   return line;
+}
+
+FLOPWATCH_API std::string result_lines(const Result& result) {
+  std::string text = result_line(result);
+  if (result.placing) append_all(text, {"; ", placing_text(*result.placing)});
+  append_counters(text, result);
+  return text;
 }
 
 FLOPWATCH_API std::ostream& print_with(std::ostream& stream, std::string& text, const Warnings& warnings) {

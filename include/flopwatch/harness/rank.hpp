@@ -59,6 +59,15 @@ inline double standing(const Result& result) {
   return result.versus ? result.versus->speedup.median / (1 + result.versus->speedup.median) : 1;
 }
 
+/// `result` is the runner's. Only the winner's has no `versus`.
+inline RankOutcome outcome_of(const Runner& runner, const Result& result, StopReason stopped) {
+  if (result.status != Status::ok) return RankOutcome::threw;
+  if (!result.versus) return RankOutcome::won;
+  if (!runner.racing || result.versus->verdict == Verdict::slower) return RankOutcome::slower;
+  if (result.versus->verdict == Verdict::same) return RankOutcome::tied;
+  return stopped == StopReason::interrupted ? RankOutcome::interrupted : RankOutcome::out_of_time;
+}
+
 inline std::vector<Result> rank_with(Stopwatch& watch, std::vector<Candidate>& candidates,
                                      const CompareOptions& options) {
   in_context([] { return "rank"; },
@@ -95,6 +104,8 @@ inline std::vector<Result> rank_with(Stopwatch& watch, std::vector<Candidate>& c
         add_pairs_warning(result.warnings, runners[i].seconds.size(), race.risk());
       }
     }
+    result.placing = {outcome_of(runners[i], result, stopped),
+                      static_cast<std::int64_t>(runners[i].seconds.size())};
     // An insertion sort, which is stable and quick to compile.
     for (std::size_t j = i; j > 0 && standing(results[j]) > standing(results[j - 1]); --j)
       std::swap(results[j], results[j - 1]);

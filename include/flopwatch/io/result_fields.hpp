@@ -27,6 +27,9 @@ template <> struct EnumNames<Verdict> {
 template <> struct EnumNames<StopReason> {
   static constexpr std::array<std::string_view, 4> names{"precise", "time-limit", "count", "interrupted"};
 };
+template <> struct EnumNames<RankOutcome> {
+  static constexpr std::array<std::string_view, 7> names{"won", "slower", "tied", "out-of-time", "interrupted", "failed-check", "threw"};
+};
 // clang-format on
 
 enum class Presence : std::uint8_t {
@@ -217,6 +220,35 @@ void visit_fields(MaybeConst<Busy> auto& busy, Visitor& field) {
   field("bytes_per_second", busy.bytes_per_second);
 }
 
+template <class Visitor>
+void visit_fields(MaybeConst<CpuCounters> auto& counters, Visitor& field) {
+  field("cycles", counters.cycles);
+  field("instructions", counters.instructions);
+  field("cache_misses", counters.cache_misses);
+  field("branch_misses", counters.branch_misses);
+  field("page_faults", counters.page_faults);
+  field("calls", counters.calls);
+  field("counted_share", counters.counted_share);
+}
+
+template <class Visitor>
+void visit_fields(MaybeConst<GpuKernel> auto& kernel, Visitor& field) {
+  field("name", kernel.name);
+  field("launches", kernel.launches);
+  field("blocks", kernel.blocks);
+  field("block_threads", kernel.block_threads);
+  field("registers", kernel.registers);
+  field("local_bytes", kernel.local_bytes);
+  field("shared_bytes", kernel.shared_bytes);
+  field("occupancy", kernel.occupancy);
+}
+
+template <class Visitor>
+void visit_fields(MaybeConst<Placing> auto& placing, Visitor& field) {
+  field("outcome", placing.outcome, Presence::required);
+  field("rounds", placing.rounds);
+}
+
 /// The codes are a list of their own, in the order of the sentences.
 template <class Visitor>
 void visit_warnings(const Warnings& warnings, Visitor& field) {
@@ -269,6 +301,9 @@ void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("probe_memory_bytes", result.probe_memory_bytes, Presence::if_any);
   field("roofline", result.roofline);
   field("roofline_reason", result.roofline_reason, Presence::if_any);
+  field("counters", result.counters, Presence::if_any);
+  field("gpu_kernels", result.gpu_kernels, Presence::if_any);
+  field("counters_reason", result.counters_reason, Presence::if_any);
   field("check", result.check);
   field("rejected_kernels", result.rejected_kernels, Presence::if_any);
   field("energy", result.energy);
@@ -280,6 +315,8 @@ void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("device_memory_bytes", result.device_memory_bytes, Presence::if_any);
   field("device_cache_bytes", result.device_cache_bytes, Presence::if_any);
   field("versus", result.versus, Presence::if_any);
+  field("placing", result.placing, Presence::if_any);
+  field("tuned_op", result.tuned_op, Presence::if_any);
   field("libraries", result.libraries, Presence::if_any);
   field("end_to_end_seconds", result.end_to_end_seconds, Presence::if_any);
   field("clock_hertz", result.clock_hertz, Presence::if_any);

@@ -11,8 +11,8 @@
 
 namespace flopwatch {
 
-/// A row per result, the phases of any generations, any energy, then the reasons for failures and the
-/// warnings. Backend, type and threads get a column only where the results differ in them.
+/// A row per result, any counters, the phases of any generations, any energy, then the reasons for failures
+/// and the warnings. Backend, type and threads get a column only where the results differ in them.
 /// Estimates follow in a table of their own, and a replay has its own columns.
 FLOPWATCH_API std::string results_table(std::span<const Result> all);
 

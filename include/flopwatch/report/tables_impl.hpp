@@ -15,6 +15,7 @@
 #include "flopwatch/harness/print.hpp"
 #include "flopwatch/io/machine_fields.hpp"
 #include "flopwatch/report/cells.hpp"
+#include "flopwatch/report/counter_tables.hpp"
 #include "flopwatch/report/energy_table.hpp"
 #include "flopwatch/report/estimate_table.hpp"
 #include "flopwatch/report/generation_table.hpp"
@@ -37,7 +38,7 @@ inline TextTable table_of(std::span<const Result> results) {
   const bool threads = varies(&Result::threads);
   TextTable table({"name", "backend", "type", ">threads", ">batch", ">median", ">95% interval", ">end to end",
                    ">throughput", ">epochs/min", ">arithmetic", ">of roof", ">memory", "check", "kernel",
-                   "speedup", "baseline"});
+                   "speedup", "baseline", "outcome"});
   for (const Result& result : results) {
     table.add(
         {name_cell(result), backends ? result.backend : "", dtypes ? result.dtype : "",
@@ -49,7 +50,7 @@ inline TextTable table_of(std::span<const Result> results) {
          si_cell(result.flops_per_second, "FLOP/s"), roof_cell(result),
          si_cell(result.peak_memory_bytes, "B"), outcome_cell(result), kernel_cell(result),
          result.versus ? speedup_text(result.versus->verdict, result.versus->speedup) : "",
-         result.versus ? result.versus->baseline : ""});
+         result.versus ? result.versus->baseline : "", result.placing ? placing_text(*result.placing) : ""});
   }
   return table;
 }
@@ -58,9 +59,10 @@ inline Sections sections_of(std::span<const Result> results) {
   if (is_replay(results)) return replay_sections(results);
   if (are_collectives(results)) return {{collective_table(results)}, notes(results)};
   Sections sections{{table_of(results)}, notes(results)};
-  for (const auto& tables :
-       {generation_tables(results), meter_tables(results), ranks_tables(results), energy_tables(results)})
+  for (const auto& tables : {counter_tables(results), generation_tables(results), meter_tables(results),
+                             ranks_tables(results), energy_tables(results)})
     sections.tables.insert(sections.tables.end(), tables.begin(), tables.end());
+  add_counter_notes(sections.notes, results);
   return sections;
 }
 

@@ -18,13 +18,12 @@
 
 namespace flopwatch::detail {
 
-/// The ids of this process's threads. Empty where the system does not tell.
-inline std::vector<int> thread_ids([[maybe_unused]] std::string_view root = {}) {
+/// The numbers that name the entries of a folder of /proc. Empty on other systems.
+inline std::vector<int> numbers_in([[maybe_unused]] const std::string& path) {
   std::vector<int> ids;
 #if defined(__linux__)
   const auto close = [](::DIR* stream) { ::closedir(stream); };
-  const std::unique_ptr<::DIR, decltype(close)> folder(::opendir(concat(root, "/proc/self/task").c_str()),
-                                                       close);
+  const std::unique_ptr<::DIR, decltype(close)> folder(::opendir(path.c_str()), close);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own
   while (const ::dirent* const entry = folder ? ::readdir(folder.get()) : nullptr) {
     if (const std::optional<std::int64_t> id = leading_count(entry->d_name))
@@ -32,6 +31,10 @@ inline std::vector<int> thread_ids([[maybe_unused]] std::string_view root = {}) 
   }
 #endif
   return ids;
+}
+
+inline std::vector<int> thread_ids(std::string_view root = {}) {
+  return numbers_in(concat(root, "/proc/self/task"));
 }
 
 /// How many of them run or are ready to, the calling one included.

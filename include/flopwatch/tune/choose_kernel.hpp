@@ -55,9 +55,10 @@ struct Choice {
   Warnings warnings{};
   bool fallback = false;
   std::vector<RejectedKernel> rejected{};
+  bool threw = false;   ///< Its check failed because it threw.
   Storages storages{};  ///< How the kernel wants its operands. Empty for as the op describes them.
-  bool reuses_inputs =
-      false;  ///< It is quicker on values that it has met, so each timed call needs all new ones.
+  /// It is quicker on values that it has met, so each timed call needs all new ones.
+  bool reuses_inputs = false;
 };
 
 /// The warning names no op, so that a model has it once.

@@ -10,12 +10,12 @@
 
 namespace flopwatch::detail::cuda {
 
-/// Returns a function of the driver, which is not linked, or null.
+/// Returns a function of the driver, which is not linked, or null. It has the form of CUDA `version`.
 template <class Function>
-Function* driver_function(const char* name) noexcept {
+Function* driver_function(const char* name, [[maybe_unused]] unsigned version = 12000) noexcept {
   void* address = nullptr;
 #if CUDART_VERSION >= 12050
-  dismiss(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault, nullptr));
+  dismiss(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault, nullptr));
 #else
   dismiss(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, nullptr));
 #endif

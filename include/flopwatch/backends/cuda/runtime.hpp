@@ -7,12 +7,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <vector>
 
 #include "flopwatch/backends/cuda/chip.hpp"
 #include "flopwatch/backends/cuda/context.hpp"
+#include "flopwatch/backends/cuda/graph_kernels.hpp"
 #include "flopwatch/core/device_kind.hpp"
 #include "flopwatch/system/nvml.hpp"
 
@@ -88,6 +92,7 @@ struct Runtime {
   static void require_no_failed_launch() {
     require(cudaGetLastError(), "an earlier CUDA call or kernel launch");
   }
+  static void forget_failed_launch() noexcept { static_cast<void>(cudaGetLastError()); }
 
   static void fill(Stream stream, void* target, std::uint8_t byte, Index bytes) {
     require(cudaMemsetAsync(target, byte, to_size(bytes), stream), "cudaMemsetAsync");
@@ -152,6 +157,16 @@ struct Runtime {
     dismiss(cudaGraphDestroy(graph));
     require(status, "cudaGraphInstantiateWithFlags");
     return ready;
+  }
+  /// Ends a capture, and gives its kernels in place of a graph.
+  static std::vector<GpuKernel> end_inspection(Stream stream) {
+    cudaGraph_t graph = nullptr;
+    require(cudaStreamEndCapture(stream, &graph), "cudaStreamEndCapture");
+    const auto destroy = [](cudaGraph_t captured) { dismiss(cudaGraphDestroy(captured)); };
+    const std::unique_ptr<std::remove_pointer_t<cudaGraph_t>, decltype(destroy)> owner(graph, destroy);
+    std::vector<GpuKernel> kernels;
+    add_kernels_of(graph, kernels);
+    return kernels;
   }
   static void launch_graph(Stream stream, Graph graph) {
     require(cudaGraphLaunch(graph, stream), "cudaGraphLaunch");

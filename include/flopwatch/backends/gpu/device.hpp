@@ -10,8 +10,10 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "flopwatch/backends/gpu/hold.hpp"
+#include "flopwatch/backends/gpu/launches.hpp"
 #include "flopwatch/device/backend.hpp"
 #include "flopwatch/harness/clock_log.hpp"
 #include "flopwatch/harness/queue_laps.hpp"
@@ -189,6 +191,23 @@ class Device {
       const Scope current(state->ordinal);
       Runtime::launch_graph(state->stream, graph.get());
     };
+  }
+
+  /// Returns the kernels that `work` launches on the stream. It is captured as a graph, which never runs.
+  [[nodiscard]] std::vector<GpuKernel> inspect(const std::function<void()>& work) const {
+    if (!state_->graphs) cannot_run("graphs are off, as they are on the default stream and before HIP 5.6");
+    const Scope scope(ordinal());
+    const Diversion diversion(*state_);
+    Runtime::begin_capture(active_stream());
+    try {
+      work();
+      check_launches();
+    } catch (...) {
+      Runtime::abandon_capture(active_stream());
+      Runtime::forget_failed_launch();  // Else the next timed call would be blamed for it.
+      throw;
+    }
+    return merged_launches(Runtime::end_inspection(active_stream()));
   }
 
   /// The same for all copies.

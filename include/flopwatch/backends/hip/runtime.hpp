@@ -8,12 +8,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <vector>
 
 #include "flopwatch/backends/gpu/amd_facts.hpp"
 #include "flopwatch/backends/hip/error.hpp"
+#include "flopwatch/backends/hip/graph_kernels.hpp"
 #include "flopwatch/core/device_kind.hpp"
 
 namespace flopwatch::detail::hip {
@@ -96,6 +100,7 @@ struct Runtime {
   static void require_no_failed_launch() {
     require(hipGetLastError(), "an earlier HIP call or kernel launch");
   }
+  static void forget_failed_launch() noexcept { static_cast<void>(hipGetLastError()); }
 
   static void fill(Stream stream, void* target, std::uint8_t byte, Index bytes) {
     require(hipMemsetAsync(target, byte, to_size(bytes), stream), "hipMemsetAsync");
@@ -163,6 +168,16 @@ struct Runtime {
     dismiss(hipGraphDestroy(graph));
     require(status, "hipGraphInstantiate");
     return ready;
+  }
+  /// Ends a capture, and gives its kernels in place of a graph.
+  static std::vector<GpuKernel> end_inspection(Stream stream) {
+    hipGraph_t graph = nullptr;
+    require(hipStreamEndCapture(stream, &graph), "hipStreamEndCapture");
+    const auto destroy = [](hipGraph_t captured) { dismiss(hipGraphDestroy(captured)); };
+    const std::unique_ptr<std::remove_pointer_t<hipGraph_t>, decltype(destroy)> owner(graph, destroy);
+    std::vector<GpuKernel> kernels;
+    add_kernels_of(graph, stream, kernels);
+    return kernels;
   }
   static void launch_graph(Stream stream, Graph graph) {
     require(hipGraphLaunch(graph, stream), "hipGraphLaunch");

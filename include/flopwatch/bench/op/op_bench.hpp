@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flopwatch/bench/energy_choice.hpp"
+#include "flopwatch/bench/op/op_counters.hpp"
 #include "flopwatch/bench/op/op_demand.hpp"
 #include "flopwatch/bench/op/options.hpp"
 #include "flopwatch/bench/op/roof_check.hpp"
@@ -62,8 +63,9 @@ inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) 
                join(names, ", "));
 }
 
-inline Check thrown_check(const std::exception& error) {
-  return {.error = unbounded_error, .message = concat("it threw: ", error.what())};
+inline void note_throw(Choice& choice, const std::exception& error) {
+  choice.check = Check{.error = unbounded_error, .message = concat("it threw: ", error.what())};
+  choice.threw = true;
 }
 
 class OpBench {
@@ -131,7 +133,7 @@ class OpBench {
       }
     } catch (const std::exception& error) {
       require_no_fault(buffers_.device());
-      if (!timed.has_failed()) choice.check = thrown_check(error);
+      if (!timed.has_failed()) note_throw(choice, error);
     }
     timed.add_to(*choice.check);
     if (!reused) return true;
@@ -198,13 +200,18 @@ class OpBench {
     measuring.roofs.reset();
     measuring.sensor = sensor_;
     if (choice.reuses_inputs) measuring.calls_per_sample.reset();
+    OpCounters counters(device, *options_);
+    kernel->count_with(counters);
     Result result = watched_measure(device, buffers_.op().text(), work_of(buffers_.op()), *kernel, measuring);
     if (result.cpu_seconds) result.cpu_seconds = kernel->cpu_seconds();
     result.preparation_seconds = preparation;
-    if ((result.status != Status::ok && !kernel->has_failed()) || finish_check(choice, *kernel, true))
-      return result;
-    kernel.reset();
-    return measured(choice);
+    if (result.status != Status::ok && !kernel->has_failed()) return result;
+    if (!finish_check(choice, *kernel, true)) {
+      kernel.reset();
+      return measured(choice);
+    }
+    if (!kernel->has_failed()) counters.add_to(result, std::ref(*kernel));
+    return result;
   }
 
   [[nodiscard]] Search search() const {

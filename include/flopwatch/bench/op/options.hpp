@@ -26,6 +26,8 @@ struct BenchmarkOptions {
   CompareOptions
       compare{};  ///< Against the baseline, and among the candidates of `tune`. The stop flag is `measure`'s.
   EnergyOptions energy{};
+  /// Counts a CPU's events, or captures one call on a GPU to list its kernels. See docs/counters.md.
+  bool counters = true;
 };
 
 }  // namespace flopwatch

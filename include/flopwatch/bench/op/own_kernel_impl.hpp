@@ -11,8 +11,10 @@
 #include "flopwatch/bench/op/op_bench.hpp"
 #include "flopwatch/bench/op/own_kernel.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/op/tuning.hpp"
+#include "flopwatch/bench/op/tuning_outcomes.hpp"
 #include "flopwatch/check/check_kernel.hpp"
 #include "flopwatch/check/verify.hpp"
+#include "flopwatch/core/result_id.hpp"
 #include "flopwatch/device/backend_for.hpp"
 #include "flopwatch/harness/rank.hpp"
 
@@ -46,7 +48,7 @@ inline Choice checked_choice(OpBench& bench, const FittedKernel& fitted, const B
   try {
     choice.check = check_kernel(buffers, fitted.kernel, check, fitted.storages);
   } catch (const std::exception& error) {
-    choice.check = thrown_check(error);
+    note_throw(choice, error);
   }
   return choice;
 }
@@ -94,8 +96,6 @@ inline void add_versus(Result& result, OpBench& bench, Choice& own, const Benchm
   result.warnings.append(comparison.warnings, "against the baseline: ");
 }
 
-inline void add_to_id(Result& result, std::string_view part) { result.id += concat('/', part); }
-
 inline Result time_own(OpBench& bench, Choice choice, const BenchmarkOptions& options) {
   Result result = bench.time(choice);
   const bool finished = result.status == Status::ok && result.seconds.stopped != StopReason::interrupted;
@@ -124,7 +124,7 @@ FLOPWATCH_API Result benchmark_own(const AnyBackend& device, const Op& given, co
   bench.identify_as(given);
   if (!kernel.traits().in_place) bench.buffers().time_apart();
   Result result = time_own(bench, checked_choice(bench, fitted, options), options);
-  add_to_id(result, kernel.name());
+  extend_id(result.id, kernel.name());
   return result;
 }
 
@@ -208,11 +208,12 @@ FLOPWATCH_API Tuning tune_own(const AnyBackend& device, const Op& given,
   const Result& first = tuning.ranking.front();
   const bool again = first.status == Status::ok && !options.measure.once;
   tuning.best = again ? time_own(bench, choice_called(first.implementation), options) : first;
+  add_outcomes(tuning, given, choices, !options.measure.once);
   // Another candidate may win the next run, and the id and the name must stay.
-  add_to_id(tuning.best, "tuned");
+  extend_id(tuning.best.id, "tuned");
   tuning.best.name += ", tuned";
   for (Result& result : tuning.ranking) {
-    add_to_id(result, result.implementation);
+    extend_id(result.id, result.implementation);
     result.name += ", " + result.implementation;
   }
   return tuning;

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "flopwatch/bench/op/input_reuse.hpp"
+#include "flopwatch/bench/op/op_counters.hpp"
 #include "flopwatch/bench/op/thread_check.hpp"
 #include "flopwatch/harness/loop.hpp"
 #include "flopwatch/tune/choose_kernel.hpp"
@@ -62,6 +63,9 @@ class TimedKernel final : public SampleObserver {
     rotation_.kernel().run(std::exchange(is_prepared_, false) ? rotation_.arguments() : rotation_.advance());
   }
 
+  /// Tells `counters` of each sample. They must outlive the timing.
+  void count_with(OpCounters& counters) { counters_ = &counters; }
+
   /// One window is for the call that warms the caches after a renewal.
   [[nodiscard]] std::int64_t most_calls() const override {
     return renews_always_ ? 1 : rotation_.inputs().windows() - 1;
@@ -78,10 +82,12 @@ class TimedKernel final : public SampleObserver {
     use_.start();
     primed_ = prime();
     if (checks_sample_) prepare_checked_call();
+    if (counters_ != nullptr) counters_->before_sample();
   }
 
   void after_sample(std::int64_t calls) override {
     if (checks_sample_ && completion_) completion_->finish(rotation_.arguments());
+    if (counters_ != nullptr) counters_->after_sample(calls);
     call_seconds_ = use_.elapsed_seconds() / static_cast<double>(calls + primed_);
     least_call_seconds_ = std::min(least_call_seconds_, call_seconds_);
     use_.stop(calls + primed_);
@@ -242,6 +248,7 @@ class TimedKernel final : public SampleObserver {
   bool checks_sample_ = false;
   bool is_prepared_ = false;
   bool is_disturbed_ = false;
+  OpCounters* counters_ = nullptr;
   CpuUse use_;
   Check found_{.passed = true};
 };
