@@ -124,8 +124,8 @@ TEST_CASE("a reference may take an integer operand as double or in its own type"
   CHECK_THAT(check({"next", operands, adding(300.0)}), ContainsSubstring("which holds u8"));
   CHECK_THAT(check({"next", operands, adding(1.0F)}), ContainsSubstring("must take x as double"));
   CHECK_THAT(check({"next", operands, [](const double*) {}}), ContainsSubstring("1 parameters"));
-  CHECK_THAT(check({"next", operands, adding(1.0), {.hard_cases = {{"odd", "z"}}}}),
-             ContainsSubstring("names no floating-point input"));
+  CHECK_THAT(check({"next", operands, adding(1.0), {.hard_cases = {{"odd", {{"z"}}}}}}),
+             ContainsSubstring("is no input"));
 }
 
 TEST_CASE("awkward shapes have each side long, unless that is switched off") {

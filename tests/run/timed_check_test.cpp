@@ -34,7 +34,7 @@ void right(const float* a, const float* b, float* c) { naive_matmul(op, a, b, c)
 
 /// A backend whose kernels do nothing once their check is over.
 struct Tiring : AnyBackend {
-  using AnyBackend::AnyBackend;
+  explicit Tiring(AnyBackend device) : AnyBackend(std::move(device)) {}
 
   [[nodiscard]] DeviceInfo info() const {
     DeviceInfo info = AnyBackend::info();
@@ -56,7 +56,7 @@ TEST_CASE("a backend's kernel that stops working after its check fails, on every
   for (const AnyBackend& device : backends()) {
     for (const char* const text : {"matmul 12x10x14 residual", "sgd count=100", "softmax rows=3 width=20"}) {
       INFO(text << " on " << device.info().backend);
-      const Result result = benchmark(Tiring(AnyBackend(device)), parse_op(text), brief());
+      const Result result = benchmark(AnyBackend(Tiring(device)), parse_op(text), brief());
       CHECK_THAT(result.reason, ContainsSubstring("wrong during it"));
       CHECK(result.seconds.samples.empty());
       CHECK(benchmark(device, parse_op(text), brief()).check.value_or(Check{}).timed_calls > 0);

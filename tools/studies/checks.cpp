@@ -6,6 +6,7 @@
 #include <iostream>
 #include <vector>
 
+#include "flopwatch/backends/host.hpp"
 #include "flopwatch/backends/onednn.hpp"
 #include "flopwatch/microbenchmark.hpp"
 #include "flopwatch/tune/timed_inputs.hpp"

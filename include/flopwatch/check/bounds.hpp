@@ -121,7 +121,7 @@ struct OutputSize {
     if (!is_finite(value)) return;
     ++count;
     squares += value * value;
-    largest = std::max(largest, value);
+    largest = std::max(largest, std::fabs(value));
   }
 };
 
@@ -163,14 +163,22 @@ inline std::vector<double> general_bounds(const Op& op, std::size_t position, st
   const bool unstated = op.data().error_scale == ErrorScale::own && operand.values.low == ValueRange{}.low &&
                         operand.values.high == ValueRange{}.high;
   if (!unstated) scale = std::max({scale, -operand.values.low, operand.values.high});
-  if (op.data().error_scale == ErrorScale::last_output) scale = std::max(scale, sizes.back().largest);
   // A kernel may take subnormal numbers for 0.
-  const double flushed = numerics.accumulator == DType::f64 ? 0 : 0x1p-120;
+  double absolute = numerics.accumulator == DType::f64 ? 0 : 0x1p-120;
+  if (op.data().error_scale == ErrorScale::normalized && sizes.size() > 2) {
+    scale = std::max(scale, sizes.back().largest);
+    // It may be worked out as x * scale + shift, whose two terms cancel.
+    if (position + 2 < sizes.size())
+      absolute +=
+          8 * unit_roundoff(numerics.accumulator) * sizes.back().largest * sizes[sizes.size() - 2].largest;
+  }
+
   const ErrorGrowth growths(op, operand.terms, numerics);
-  const double growth =
-      fill == Fill::integers || fill == Fill::hard || numerics.any_signs ? growths.alike : growths.ordered;
+  const bool alike = fill == Fill::integers || fill == Fill::hard || numerics.any_signs;
+  const double growth = (alike ? growths.alike : growths.ordered) +
+                        (operand.extra_roundings * unit_roundoff(numerics.accumulator));
   for (std::size_t i = 0; is_floating(operand.dtype) && i < bounds.size(); ++i)
-    bounds[i] = (growth * (std::fabs(results[i]) + scale)) + flushed;
+    bounds[i] = (growth * (std::fabs(results[i]) + scale)) + absolute;
   for (std::size_t i = 0; fill == Fill::integers && i < bounds.size(); ++i) {
     // A kernel may still scale such a sum, and round that.
     if (bounds[i] > 0.25 && is_exact_sum(results[i], operand, fill, numerics))

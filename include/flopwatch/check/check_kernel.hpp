@@ -84,9 +84,15 @@ inline std::vector<TrialPlan> plan_trials(const Op& op, const Slice& slice, cons
   return plans;
 }
 
+/// Which of the fills a check runs.
+enum class Fills : std::uint8_t {
+  all,
+  special,  ///< The sparse and hard ones, which find what the timed data cannot.
+};
+
 /// Runs `kernel` on each fill, and stops at the first that fails. The op must have an oracle.
 inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckOptions& options,
-                          const Storages& storages = {}) {
+                          const Storages& storages = {}, Fills fills = Fills::all) {
   const Op& op = buffers.op();
   const Slice small(op, std::min(options.budget, covered_budget), options.seed);
   const bool covered = options.thorough && (is_product(op) || small.is_light());
@@ -96,10 +102,12 @@ inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckO
   buffers.restore_guards();
   Check all{.passed = true, .tolerance = kernel.tolerance};
   for (const TrialPlan& plan : plan_trials(op, small, kernel, options)) {
+    if (fills == Fills::special && plan.data.fill != Fill::sparse && plan.data.fill != Fill::hard) continue;
     Check check = Trial(buffers, plan.data.fill == Fill::hard ? small : slice, layouts, plan).run(kernel);
     check.tolerance = kernel.tolerance;
     if (!check.passed) return check;
-    all.error = std::max(all.error, check.error);
+    // On hard data a bound is widened only until it holds, so its share says nothing.
+    if (plan.data.fill != Fill::hard) all.error = std::max(all.error, check.error);
     all.elements = std::max(all.elements, check.elements);
   }
   return all;

@@ -30,11 +30,11 @@ class FunctionOp {
 
   std::optional<DType> dtype{};
 
-  /// `name` must differ whenever the function does, since ids are made of it.
+  /// `function` is the reference. `name` must differ whenever that does, since ids are made of it.
   template <KernelFunction F>
-  FunctionOp(std::string name, Operands operands, F reference, FunctionTraits traits = {})
+  FunctionOp(std::string name, Operands operands, F function, FunctionTraits traits = {})
       : name_(std::move(name)), operands_(std::move(operands)), traits_(std::move(traits)) {
-    std::function typed(std::move(reference));
+    std::function typed(std::move(function));
     parameters_ = detail::parameters_of(typed);
     reference_ = detail::with_arguments(std::move(typed));
   }

@@ -4,8 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/core/nan.hpp"
@@ -25,48 +29,64 @@ inline Index longest_sum(const Op& op) {
   return terms;
 }
 
-/// Whether the case changes this operand. Zeros go only into an input that may hold them, and is summed.
-inline bool is_changed_by(const HardCase& hard, const Op& op, const Operand& operand) {
-  if (operand.access == Access::write || !is_floating(operand.dtype)) return false;
-  if (!hard.operand.empty()) return hard.operand == operand.name;
-  return hard.pattern != HardPattern::ends || (operand.values.low <= 0 && operand.values.high >= 0 &&
-                                               element_count(operand.shape) % longest_sum(op) == 0);
+/// Null if the case leaves the operand as it usually is.
+inline const HardInput* hard_input_for(const HardCase& hard, const Operand& operand) {
+  const auto found = std::ranges::find(hard.inputs, operand.name, &HardInput::operand);
+  return found == hard.inputs.end() ? nullptr : &*found;
 }
 
 inline bool is_finite_case(const HardCase& hard) {
-  return hard.pattern != HardPattern::masked && hard.pattern != HardPattern::infinities &&
-         hard.pattern != HardPattern::nans;
+  return std::ranges::none_of(hard.inputs, [](const HardInput& input) {
+    return input.pattern == HardPattern::masked || input.pattern == HardPattern::infinities ||
+           input.pattern == HardPattern::nans;
+  });
+}
+
+inline void require_valid(const HardCase& hard, const Op& op) {
+  for (const HardInput& input : hard.inputs) {
+    const auto refuse = [&](std::string_view why) {
+      bad_input(op.text(), ": in its hard case ", in_quotes(hard.name), ", ", in_quotes(input.operand), why);
+    };
+    const std::optional<std::size_t> position = op.position(input.operand);
+    if (!position || op.operands()[*position].access == Access::write) refuse(" is no input");
+    const auto [low, high] = input.values;
+    if (!is_finite(low) || !is_finite(high) || low > high)
+      refuse(" needs finite `values`, with the lower one first");
+    if (!is_floating(op.operands()[position.value_or(0)].dtype) &&
+        (input.pattern != HardPattern::uniform || std::ceil(low) > high))
+      refuse(" holds integers, so it needs the uniform pattern and a whole number among its `values`");
+    if (input.pattern == HardPattern::magnitudes && low <= 0) refuse(" needs magnitudes above 0");
+  }
 }
 
 /// The op's own cases, and one for any long sum. A product needs none, since its integer fill is exact.
 inline HardCases hard_cases_of(const Op& op) {
   HardCases cases = op.data().hard_cases != nullptr ? op.data().hard_cases(op) : HardCases{};
-  const auto changes_any = [&](const HardCase& hard) {
-    return std::ranges::any_of(op.operands(),
-                               [&](const Operand& one) { return is_changed_by(hard, op, one); });
-  };
-  for (const HardCase& hard : cases) {
-    if (!changes_any(hard))
-      bad_input(op.text(), ": its hard case ", in_quotes(hard.name), " names no floating-point input");
-    if (hard.pattern == HardPattern::magnitudes && std::min(hard.values.low, hard.values.high) <= 0)
-      bad_input(op.text(), ": the magnitudes of its hard case ", in_quotes(hard.name), " must be above 0");
+  for (const HardCase& hard : cases) require_valid(hard, op);
+  if (is_product(op) || longest_sum(op) < 64) return cases;
+  HardCase ends{"end-weighted"};
+  for (const Operand& operand : op.operands()) {
+    // Zeros go only into an input that may hold them, and is summed.
+    if (operand.access != Access::write && is_floating(operand.dtype) && operand.values.low <= 0 &&
+        operand.values.high >= 0 && element_count(operand.shape) % longest_sum(op) == 0)
+      ends.inputs.push_back({operand.name, {}, HardPattern::ends});
   }
-  const HardCase ends{"end-weighted", {}, {}, HardPattern::ends};
-  if (!is_product(op) && longest_sum(op) >= 64 && changes_any(ends)) cases.push_back(ends);
+  if (!ends.inputs.empty()) cases.push_back(std::move(ends));
   return cases;
 }
 
-/// For a pattern that does not go by an element's place. Any other keeps the usual value.
-inline double hard_value(const HardCase& hard, double usual, bool first, Random& random) {
+/// For a pattern that does not go by an element's place. Any other keeps the value that was drawn.
+inline double hard_value(const HardInput& hard, double usual, bool first, Random& random) {
   const auto [low, high] = hard.values;
   const double sign = random.bits() % 2 == 0 ? 1 : -1;
   const bool special = random.bits() % 8 == 0 || first;
   switch (hard.pattern) {
-    case HardPattern::uniform: return random.uniform(low, high);
     case HardPattern::magnitudes: return sign * std::exp(random.uniform(std::log(low), std::log(high)));
     case HardPattern::infinities: return special ? sign * positive_infinity() : usual;
     case HardPattern::nans: return special ? not_a_number() : usual;
+    case HardPattern::uniform:
     case HardPattern::late_peak:
+    case HardPattern::early_peak:
     case HardPattern::masked:
     case HardPattern::ends: break;
   }
@@ -94,17 +114,24 @@ inline ValueAt ends_of_sums(const Operand& operand, Index terms, Index middle) {
 }
 
 /// Empty for a pattern that does not go by an element's place.
-inline ValueAt hard_values_by_place(const HardCase& hard, const Op& op, const Operand& operand,
+inline ValueAt hard_values_by_place(const HardInput& hard, const Op& op, const Operand& operand,
                                     Random& random) {
   const Index width = operand.shape.empty() ? 1 : operand.shape.back();
   if (hard.pattern == HardPattern::ends)
     return ends_of_sums(operand, longest_sum(op), random.between(0, longest_sum(op) - 1));
-  if (hard.pattern != HardPattern::late_peak && hard.pattern != HardPattern::masked) return {};
-  return [width, hard, salt = random.bits(), never = -positive_infinity()](Index number, double usual) {
-    const Index column = number % width;
-    if (hard.pattern == HardPattern::late_peak) return column == width - 1 ? hard.values.high : usual;
-    std::uint64_t state = salt + static_cast<std::uint64_t>(number);
-    return column < width - 1 && (column < width / 2 || split_mix(state) % 4 == 0) ? never : usual;
+  if (hard.pattern == HardPattern::masked) {
+    return [width, salt = random.bits(), never = -positive_infinity()](Index number, double usual) {
+      const Index column = number % width;
+      std::uint64_t state = salt + static_cast<std::uint64_t>(number);
+      return column < width - 1 && (column < width / 2 || split_mix(state) % 4 == 0) ? never : usual;
+    };
+  }
+  if (hard.pattern != HardPattern::late_peak && hard.pattern != HardPattern::early_peak) return {};
+  // An odd row's peak lies a fixed stride on from the last one's.
+  return [width, peak = hard.values.high, edge = hard.pattern == HardPattern::late_peak ? width - 1 : 0,
+          stride = random.between(1, width)](Index number, double usual) {
+    const Index row = number / width;
+    return number - (row * width) == (row % 2 == 0 ? edge : row * stride % width) ? peak : usual;
   };
 }
 

@@ -82,9 +82,9 @@ class TestData {
     } else if (choice.fill == Fill::sparse && factor && position == 1) {
       sparse_.emplace(op, random);
     } else {
-      const bool hard = choice.fill == Fill::hard && is_changed_by(choice.hard, op, operand_);
-      draw_pool(random, choice.fill, factor, hard ? &choice.hard : nullptr);
-      if (hard) by_place_ = hard_values_by_place(choice.hard, op, operand_, random);
+      const HardInput* const hard = hard_input_for(choice.hard, operand_);
+      draw_pool(random, choice.fill, factor, hard);
+      if (hard != nullptr) by_place_ = hard_values_by_place(*hard, op, operand_, random);
       if (choice.fill == Fill::repeated && position > 0) repeated_.emplace(op, position);
     }
   }
@@ -137,10 +137,12 @@ class TestData {
     convert_to(stored.data(), dtype, values.data(), std::ssize(values));
   }
 
-  void draw_pool(Random& random, Fill fill, bool factor, const HardCase* hard) {
+  void draw_pool(Random& random, Fill fill, bool factor, const HardInput* hard) {
     values_.resize(to_size(period()));
-    const auto [low, high] =
+    ValueRange range =
         fill == Fill::timed ? operand_.timed_values.value_or(operand_.values) : operand_.values;
+    if (hard != nullptr && hard->pattern == HardPattern::uniform) range = hard->values;
+    const auto [low, high] = range;
     if (fill == Fill::integers && factor) {
       for (double& value : values_) value = std::array{-2, -1, 1, 2}[random.bits() % 4];
     } else if (!is_floating(operand_.dtype) ||

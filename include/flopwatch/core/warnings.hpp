@@ -63,6 +63,7 @@ enum class WarningCode : std::uint8_t {
   different_setup,     ///< Two sets of results differ in their machine or settings.
   undecided,           ///< A comparison of two programs ended without a verdict on some results.
   program_failed,      ///< One of two programs that were compared failed.
+  reused_inputs,  ///< The kernel is quicker on values that it has met, so each call was timed on new ones.
 };
 
 /// A list of sentences that also knows the code of each.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -44,6 +45,10 @@ struct Adam {
     Operands all = detail::optimizer_operands(count, weight_decay, scaled, dtype);
     all.push_back(detail::flat_operand("first_moment", count, dtype, {}, Access::update));
     all.push_back(detail::flat_operand("second_moment", count, dtype, {0.01, 0.02}, Access::update));
+    // A beta that is rounded to f32 leaves 1 - beta with an error that many times as large.
+    for (Operand& operand : all) {
+      if (operand.name == "parameters") operand.extra_roundings = (1 / (1 - beta1)) + (0.5 / (1 - beta2));
+    }
     all.push_back({.name = "steps", .dtype = DType::i64, .access = Access::update, .values = {1, 9}});
     return all;
   }
@@ -62,6 +67,16 @@ struct Adam {
   }
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
+
+  /// The gradient and the root of the second moment are about epsilon, but not so small that a square
+  /// underflows.
+  [[nodiscard]] HardCases hard_cases() const {
+    const double tiny = std::max(epsilon, 1e-15);
+    return {{"near-zero",
+             {{"gradient", {-tiny, tiny}},
+              {"first_moment", {-tiny, tiny}},
+              {"second_moment", {0, tiny * tiny}}}}};
+  }
 
   void slice(Slicer& slicer) { slicer.cut({{'e', &count, 1024}}, 16); }
 

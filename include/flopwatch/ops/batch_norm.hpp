@@ -65,11 +65,11 @@ struct BatchNorm {
   }
 
   [[nodiscard]] ErrorScale error_scale() const {
-    return training ? ErrorScale::last_output : ErrorScale::unit;
+    return training ? ErrorScale::normalized : ErrorScale::unit;
   }
 
   [[nodiscard]] HardCases hard_cases() const {
-    if (!training) return {{"near-zero variance", "running_variance", {0, epsilon}}};
+    if (!training) return {{"near-zero variance", {{"running_variance", {0, epsilon}}}}};
     return detail::variance_cases("x", epsilon, detail::float_type(dtype));
   }
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "flopwatch/ops/common/channel_operands.hpp"
+#include "flopwatch/ops/common/hard_cases.hpp"
 #include "flopwatch/ops/common/kv_cache.hpp"
 #include "flopwatch/ops/common/linear_algebra.hpp"
 #include "flopwatch/ops/fields.hpp"
-#include "flopwatch/ops/hard_case.hpp"
 #include "flopwatch/ops/op.hpp"
 
 namespace flopwatch {
@@ -61,8 +61,15 @@ struct CausalAttention {
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
 
-  /// The scores spread over hundreds, so each block of keys may bring a new maximum.
-  [[nodiscard]] static HardCases hard_cases() { return {{"large score", "q", {-512, 512}}}; }
+  /// The cache is full. The scores spread over hundreds, so that any block of keys may bring a new maximum,
+  /// or they all lie near -1,000.
+  [[nodiscard]] HardCases hard_cases() const {
+    const HardInput full = detail::full_cache(shape);
+    const double key = -detail::large_logit / 8 / std::sqrt(static_cast<double>(shape.head_size));
+    return {{"full-cache", {full}},
+            {"large score", {full, {"q", {-512, 512}}}},
+            {"large negative score", {{"q", {7, 9}}, {"keys", {1.01 * key, 0.99 * key}}}}};
+  }
 
   void slice(Slicer& slicer) { detail::slice_caches(slicer, shape, 2 * shape.tokens * shape.share()); }
 

@@ -40,10 +40,10 @@ concept OpDescription = requires(const D& description) {
 /// The magnitude that an output's errors are judged against, if the `values` of that output are left at their
 /// default.
 enum class ErrorScale : std::uint8_t {
-  own,          ///< The root mean square of the output.
-  unit,         ///< At least 1, since terms of that size may cancel.
-  last_output,  ///< At least 1, and the largest element of the last output, which magnifies the others'
-                ///< errors.
+  own,   ///< The root mean square of the output.
+  unit,  ///< At least 1, since terms of that size may cancel.
+  /// At least 1. The last two outputs are a mean and an inverse deviation, which magnify the others' errors.
+  normalized,
 };
 
 namespace detail {

@@ -61,7 +61,7 @@ struct LayerNorm {
     return {{"rows", rows}, {"channels", channels}, {"epsilon", epsilon}, {"dtype", dtype}};
   }
 
-  [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::last_output; }
+  [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::normalized; }
 
   [[nodiscard]] HardCases hard_cases() const {
     return detail::variance_cases("x", epsilon, detail::float_type(dtype));

@@ -41,6 +41,8 @@ struct Operand {
   /// calls.
   std::optional<ValueRange> timed_values{};
   bool indices = false;  ///< Its values pick rows of another operand, so they decide what is in a cache.
+  /// For an output: how many roundings' worth of error the op's own constants may cause.
+  double extra_roundings = 0;
 };
 
 using Operands = std::vector<Operand>;

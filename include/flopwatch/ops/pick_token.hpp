@@ -47,8 +47,8 @@ struct PickToken {
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
 
   [[nodiscard]] static HardCases hard_cases() {
-    return {{"large negative", "logits", {-detail::large_logit, -1}},
-            {"masked", "logits", {}, HardPattern::masked}};
+    return {{"large negative", {{"logits", {-detail::large_logit, -1}}}},
+            {"masked", {{"logits", {}, HardPattern::masked}}}};
   }
 
   void slice(Slicer& slicer) { slicer.cut({{'n', &batch, 3}}, 16 * (capacity + vocabulary)); }

@@ -98,7 +98,7 @@ struct Pool {
   /// A maximum that starts at 0 is wrong on these.
   [[nodiscard]] HardCases hard_cases() const {
     if (mode != Pooling::max) return {};
-    return {{"large negative", "x", {-detail::large_logit, -1}}};
+    return {{"large negative", {{"x", {-detail::large_logit, -1}}}}};
   }
 
   void slice(Slicer& slicer) {

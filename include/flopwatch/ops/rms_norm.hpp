@@ -56,7 +56,7 @@ struct RmsNorm {
 
   [[nodiscard]] HardCases hard_cases() const {
     HardCases cases = detail::epsilon_cases("x", epsilon);
-    cases.push_back({"large", "x", {-detail::large_logit, detail::large_logit}});
+    cases.push_back({"large", {{"x", {-detail::large_logit, detail::large_logit}}}});
     return cases;
   }
 

@@ -51,6 +51,8 @@ struct Rope {
 
   [[nodiscard]] static ErrorScale error_scale() { return ErrorScale::unit; }
 
+  [[nodiscard]] HardCases hard_cases() const { return {{"full-cache", {detail::full_cache(shape)}}}; }
+
   void slice(Slicer& slicer) { detail::slice_caches(slicer, shape, 16); }
 
   template <class S = double>

@@ -39,7 +39,7 @@ struct SiluGate {
 
   /// The products stay within the range of f16.
   [[nodiscard]] static HardCases hard_cases() {
-    return {{"saturating", "x", {0x1p-12, 200}, HardPattern::magnitudes}};
+    return {{"saturating", {{"x", {0x1p-12, 200}, HardPattern::magnitudes}}}};
   }
 
   void slice(Slicer& slicer) { slicer.cut({{'c', &channels, 4}}, 16 * rows); }

@@ -69,8 +69,9 @@ struct Softmax {
   [[nodiscard]] HardCases hard_cases() const {
     if (backward) return {};
     HardCases cases = detail::logit_cases("x", scale);
-    // With a mask as well, a row could be left with no finite logit.
-    if (!masked) cases.push_back({"masked", "x", {}, HardPattern::masked});
+    // With a mask and minus infinity together, a row could be left with no finite logit that counts.
+    cases.push_back(
+        {"masked", {masked ? HardInput{"mask", {0, 0}} : HardInput{"x", {}, HardPattern::masked}}});
     return cases;
   }
 

@@ -23,6 +23,16 @@
 
 namespace flopwatch::detail {
 
+/// The CPU time of the calling thread. Absent where the system does not tell.
+inline std::optional<double> thread_cpu_seconds() {
+#if defined(__linux__)
+  ::timespec time{};
+  if (::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0)
+    return static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
+#endif
+  return std::nullopt;
+}
+
 /// What the calling thread spent.
 struct ThreadUse {
   double cpu_seconds = 0;
@@ -56,12 +66,9 @@ inline std::optional<ThreadUse> run_on_one_cpu([[maybe_unused]] const std::funct
   if (masks.before.empty()) return std::nullopt;
   const auto use = [] {
     ::rusage usage{};
-    ::timespec time{};
     ::getrusage(RUSAGE_THREAD, &usage);
-    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc pads the field with a union
-    return ThreadUse{static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec)),
-                     usage.ru_nvcsw};
+    return ThreadUse{thread_cpu_seconds().value_or(0), usage.ru_nvcsw};
   };
   const ThreadUse first = use();
   work();

@@ -3,21 +3,25 @@
 // Notices a kernel that is quicker on values that it has met before, at whatever place. It may keep results,
 // or the processor may have learnt its branches. Either way, a program would not see that speed.
 
-#include "flopwatch/harness/stopwatch.hpp"
+#include <functional>
+
 #include "flopwatch/tune/rotation.hpp"
 
 namespace flopwatch::detail {
 
-/// Times first calls on new data, and calls on data that the calls before have met, with the same done to the
-/// caches before each. `usual_seconds` is what a timed call took.
-inline bool gains_from_old_inputs(RotatingKernel& kernel, double usual_seconds) {
+/// The most that caches and sleeping threads can add to a call after its inputs were written anew.
+inline double rewarming_seconds(const OpBuffers& buffers) {
+  const DeviceInfo info = buffers.device().info();
+  const double waking = is_queued(info) || info.threads > 1 ? 1e-3 : 3e-6;
+  return waking + (static_cast<double>(buffers.op().bytes()) / 4e9);
+}
+
+/// Times first calls on new data against calls on data that the calls before have met, with the same done to
+/// the caches before each. `usual_seconds` is what a timed call took. `time_call` makes one call, and checks
+/// it.
+inline bool gains_from_old_inputs(RotatingKernel& kernel, double usual_seconds,
+                                  const std::function<double()>& time_call) {
   TimedInputs& inputs = kernel.inputs();
-  DeviceStopwatch watch(inputs.buffers().device());
-  const auto time_call = [&] {
-    watch.start();
-    kernel();
-    return watch.stop();
-  };
   const auto is_slower = [](double seconds, double than) { return seconds > (1.15 * than) + 100e-9; };
   // Of pairs that differ by chance, hardly any would be 8 ahead before they are 2 behind.
   for (int lead = 0, pairs = 0; lead > -2 && pairs < 16; ++pairs) {
@@ -28,7 +32,11 @@ inline bool gains_from_old_inputs(RotatingKernel& kernel, double usual_seconds) 
          ++call)
       kernel();
     inputs.repeat_renewal();
-    lead += is_slower(fresh, time_call()) ? 1 : -2;
+    // A kernel that forgets at each pause is as slow on old data, but is then far slower than a pause
+    // explains.
+    const bool gains =
+        is_slower(fresh, time_call()) || fresh > (2 * usual_seconds) + rewarming_seconds(inputs.buffers());
+    lead += gains ? 1 : -2;
     if (lead == 8) return true;
   }
   return false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -62,6 +63,8 @@ inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) 
     cannot_run(op.text(), ": no kernel's name contains ", in_quotes(part), "; the kernels are ",
                join(names, ", "));
 }
+
+inline bool is_right(const Choice& choice) { return !choice.check || choice.check->passed; }
 
 inline void note_throw(Choice& choice, const std::exception& error) {
   choice.check = Check{.error = unbounded_error, .message = concat("it threw: ", error.what())};
@@ -139,21 +142,45 @@ class OpBench {
     if (!reused) return true;
     choice.reuses_inputs = true;
     choice.warnings.add(
-        WarningCode::kernel_note,
+        WarningCode::reused_inputs,
         "the kernel is quicker on values that it has met before, by kept results or by learnt "
         "branches, so each call was timed alone on all new values");
     return false;
   }
 
-  /// Times the choice, unless it failed its check. That check goes on during the timing.
+  /// Times the choice, unless it failed its check. That check goes on during the timing and after it.
   Result time(Choice& choice) {
-    Result result;
-    if (!choice.check || choice.check->passed) {
-      load(choice.kernel.workspace_bytes);
-      blaming_faults_on(buffers_.device(), choice.kernel, buffers_.op(), [&] { result = measured(choice); });
-    }
+    Result result = measure_checked(choice);
+    check_again(choice);
     finish(result, choice);
     return result;
+  }
+
+  /// The timing alone, which `finish` completes.
+  Result measure_checked(Choice& choice) {
+    Result result;
+    if (!is_right(choice)) return result;
+    load(choice.kernel.workspace_bytes);
+    blaming_faults_on(buffers_.device(), choice.kernel, buffers_.op(), [&] { result = measured(choice); });
+    return result;
+  }
+
+  /// A user's kernel may have dropped some care since its check, which only the special fills would show.
+  void check_again(Choice& choice) {
+    if (!choice.check || !choice.check->passed || !choice.kernel.from_user ||
+        is_raised(options_->measure.stop))
+      return;
+    CheckOptions options = user_check(options_->seed, false);
+    options.repeats = 1;
+    try {
+      Check again = check_kernel(buffers_, choice.kernel, options, choice.storages, Fills::special);
+      if (again.passed) return;
+      again.message = "it was right before the timing, and wrong after it: " + again.message;
+      choice.check = again;
+    } catch (const std::exception& error) {
+      require_no_fault(buffers_.device());
+      note_throw(choice, error);
+    }
   }
 
   /// Adds all that does not come from the timing itself.
@@ -210,7 +237,9 @@ class OpBench {
       kernel.reset();
       return measured(choice);
     }
-    if (!kernel->has_failed()) counters.add_to(result, std::ref(*kernel));
+    if (!kernel->has_failed())
+      counters.add_to(result, std::ref(*kernel),
+                      [&](std::int64_t calls) { return kernel->prepare_calls(calls); });
     return result;
   }
 

@@ -20,6 +20,9 @@
 
 namespace flopwatch::detail {
 
+/// Readies the inputs for up to `calls` calls in a row, and returns how many may be made.
+using PrepareCalls = std::function<std::int64_t(std::int64_t calls)>;
+
 /// Short calls are counted in further calls after the timing. Long ones are counted around the samples that
 /// are taken anyway, so it must be told of those.
 class OpCounters {
@@ -57,12 +60,12 @@ class OpCounters {
   }
 
   /// Call it once, after the timing. `call` makes one call; on a GPU that is captured, and never runs.
-  void add_to(Result& result, const std::function<void()>& call) {
+  void add_to(Result& result, const std::function<void()>& call, const PrepareCalls& prepare = {}) {
     if (!wanted_ || result.status != Status::ok) return;
     if (is_raised(options_->stop)) {
       result.counters_reason = "the run was interrupted";
     } else if (on_cpu_) {
-      add_events(result, call);
+      add_events(result, call, prepare);
     } else {
       add_gpu_kernels(result, call);
     }
@@ -76,10 +79,10 @@ class OpCounters {
 
   [[nodiscard]] double budget_seconds() const { return 0.02 * options_->max_seconds; }
 
-  void add_events(Result& result, const std::function<void()>& call) {
+  void add_events(Result& result, const std::function<void()>& call, const PrepareCalls& prepare) {
     if (!events_) events_.emplace(*source_);
     try {
-      if (!only_long_calls_ && events_->is_any_open()) count_further_calls(call);
+      if (!only_long_calls_ && events_->is_any_open()) count_further_calls(call, prepare);
     } catch (const std::exception& error) {
       // As if it had thrown while it was timed. A failed result holds no timing.
       result = {
@@ -93,33 +96,30 @@ class OpCounters {
     }
   }
 
-  void count_further_calls(const std::function<void()>& call) {
+  void count_further_calls(const std::function<void()>& call, const PrepareCalls& prepare) {
+    const auto count = [&](std::int64_t wanted) {
+      std::int64_t calls = options_->setup ? 1 : wanted;
+      if (prepare) calls = prepare(calls);
+      if (options_->setup) options_->setup();
+      events_->start();
+      for (std::int64_t i = 0; i < calls; ++i) call();
+      events_->stop(calls);
+      return calls;
+    };
     const double start = now_();
-    count_one(call);
+    count(1);
     double each = now_() - start;
     if (2 * each > budget_seconds()) return;
     events_->clear();  // That call has woken the threads, and filled the caches again.
-    const bool apart = static_cast<bool>(options_->setup);
     const double second = now_();
-    std::int64_t calls = 0;
-    if (!apart) events_->start();
-    // The batches double, so that the clock is read rarely and the last batch still ends in time.
-    for (std::int64_t batch = 1; batch > 0 && (calls == 0 || !is_raised(options_->stop));) {
-      for (std::int64_t i = 0; i < batch; ++i) apart ? count_one(call) : call();
-      calls += batch;
+    // The batches double, so that the counters are read rarely and the last batch still ends in time.
+    for (std::int64_t batch = 1, calls = 0; batch > 0 && (calls == 0 || !is_raised(options_->stop));) {
+      calls += count(batch);
       const double now = now_();
       each = std::max((now - second) / static_cast<double>(calls), 1e-9);
       const double fitting = (start + budget_seconds() - now) / each;
       batch = static_cast<std::int64_t>(std::clamp(fitting, 0.0, static_cast<double>(calls)));
     }
-    if (!apart) events_->stop(calls);
-  }
-
-  void count_one(const std::function<void()>& call) {
-    if (options_->setup) options_->setup();
-    events_->start();
-    call();
-    events_->stop(1);
   }
 
   void add_gpu_kernels(Result& result, const std::function<void()>& call) const {

@@ -90,29 +90,36 @@ inline void add_versus(Result& result, OpBench& bench, Choice& own, const Benchm
   if (baseline.check && !baseline.check->passed)
     throw Error(ErrorKind::failed_check, baseline.check->message);
   const Comparison comparison = compare_checked(bench, baseline, own, options);
-  result.check = own.check;
+
   result.versus = {baseline.kernel.name, comparison.verdict, comparison.speedup};
   result.warnings.append(baseline.warnings, "against the baseline: ");
   result.warnings.append(comparison.warnings, "against the baseline: ");
 }
 
-inline Result time_own(OpBench& bench, Choice choice, const BenchmarkOptions& options) {
-  Result result = bench.time(choice);
-  const bool finished = result.status == Status::ok && result.seconds.stopped != StopReason::interrupted;
+/// Returns why the result fails for want of a baseline, if it does.
+inline std::string try_versus(Result& result, OpBench& bench, Choice& choice,
+                              const BenchmarkOptions& options) {
   try {
-    if (finished && options.baseline != Baseline::none && !options.measure.once)
-      add_versus(result, bench, choice, options);
+    add_versus(result, bench, choice, options);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::device_fault) throw;
     const std::string why = concat("there is no baseline: ", error.what());
-    if (error.kind() == ErrorKind::stopped) {
-      result.warnings.add(WarningCode::no_baseline, why);
-    } else {
-      std::vector<RejectedKernel> rejected = std::move(result.rejected_kernels);
-      bench.finish(result, choice, choice.check && !choice.check->passed ? "" : why);
-      result.rejected_kernels = std::move(rejected);
-    }
+    if (error.kind() != ErrorKind::stopped) return is_right(choice) ? why : "";
+    result.warnings.add(WarningCode::no_baseline, why);
   }
+  return {};
+}
+
+inline Result time_own(OpBench& bench, Choice& choice, const BenchmarkOptions& options) {
+  Result result = bench.measure_checked(choice);
+  const bool finished =
+      is_right(choice) && result.status == Status::ok && result.seconds.stopped != StopReason::interrupted;
+  const bool compares = finished && options.baseline != Baseline::none && !options.measure.once;
+  const std::string failure = compares ? try_versus(result, bench, choice, options) : "";
+  if (result.status == Status::ok) bench.check_again(choice);
+  std::vector<RejectedKernel> rejected = std::move(result.rejected_kernels);
+  bench.finish(result, choice, failure);
+  result.rejected_kernels = std::move(rejected);
   return result;
 }
 
@@ -123,7 +130,8 @@ FLOPWATCH_API Result benchmark_own(const AnyBackend& device, const Op& given, co
   OpBench bench(device, op, options, 2);
   bench.identify_as(given);
   if (!kernel.traits().in_place) bench.buffers().time_apart();
-  Result result = time_own(bench, checked_choice(bench, fitted, options), options);
+  Choice choice = checked_choice(bench, fitted, options);
+  Result result = time_own(bench, choice, options);
   extend_id(result.id, kernel.name());
   return result;
 }
@@ -137,7 +145,7 @@ inline std::vector<Result> rank_choices(OpBench& bench, std::vector<Choice>& cho
     workspace_bytes = std::max(workspace_bytes, choice.kernel.workspace_bytes);
   bench.load(workspace_bytes);
   AnyBackend device = bench.buffers().device();
-  const auto is_right = [](const Choice& choice) { return !choice.check || choice.check->passed; };
+
   for (;;) {
     std::vector<std::pair<Choice*, std::unique_ptr<TimedKernel>>> timed;
     std::vector<Candidate> candidates;
@@ -168,6 +176,23 @@ inline std::vector<Result> rank_choices(OpBench& bench, std::vector<Choice>& cho
   }
 }
 
+/// A winner that fails its check in its own timing gives way to the others.
+inline Tuning rank_and_time(OpBench& bench, std::vector<Choice>& choices, const BenchmarkOptions& options) {
+  for (;;) {
+    Tuning tuning{.ranking = rank_choices(bench, choices, options)};
+    for (const Choice& choice : choices) {
+      if (!is_right(choice)) bench.finish(tuning.ranking.emplace_back(), choice);
+    }
+    tuning.best = tuning.ranking.front();
+    if (tuning.best.status != Status::ok) return tuning;
+    Choice& winner = *std::ranges::find(choices, tuning.best.implementation,
+                                        [](const Choice& choice) { return choice.kernel.name; });
+    tuning.best = time_own(bench, winner, options);
+    winner.check = tuning.best.check;
+    if (is_right(winner)) return tuning;
+  }
+}
+
 FLOPWATCH_API Tuning tune_own(const AnyBackend& device, const Op& given,
                               const std::vector<UserKernel>& kernels, const BenchmarkOptions& options) {
   Op op = given;
@@ -191,23 +216,13 @@ FLOPWATCH_API Tuning tune_own(const AnyBackend& device, const Op& given,
     blaming_faults_on(device, one.kernel, op,
                       [&] { choices.push_back(checked_choice(bench, one, options)); });
   }
-  const auto choice_called = [&](const std::string& name) -> const Choice& {
-    return *std::ranges::find(choices, name, [](const Choice& choice) { return choice.kernel.name; });
-  };
-
   Tuning tuning;
   if (options.measure.once) {
-    for (const Choice& choice : choices) tuning.ranking.push_back(time_own(bench, choice, options));
+    for (Choice& choice : choices) tuning.ranking.push_back(time_own(bench, choice, options));
+    tuning.best = tuning.ranking.front();
   } else {
-    tuning.ranking = rank_choices(bench, choices, options);
-
-    for (const Choice& choice : choices) {
-      if (choice.check && !choice.check->passed) bench.finish(tuning.ranking.emplace_back(), choice);
-    }
+    tuning = rank_and_time(bench, choices, options);
   }
-  const Result& first = tuning.ranking.front();
-  const bool again = first.status == Status::ok && !options.measure.once;
-  tuning.best = again ? time_own(bench, choice_called(first.implementation), options) : first;
   add_outcomes(tuning, given, choices, !options.measure.once);
   // Another candidate may win the next run, and the id and the name must stay.
   extend_id(tuning.best.id, "tuned");

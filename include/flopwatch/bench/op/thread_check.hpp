@@ -9,8 +9,10 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/system/cpu_time.hpp"
 #include "flopwatch/system/one_cpu.hpp"
 
@@ -28,12 +30,18 @@ class CpuUse {
  public:
   void start() {
     cpu_start_ = process_cpu_seconds().value_or(0);
+    own_start_ = thread_cpu_seconds();
     wall_start_ = std::chrono::steady_clock::now();
   }
 
   void stop(std::int64_t calls) {
-    wall_seconds_ += elapsed_seconds();
-    cpu_seconds_ += process_cpu_seconds().value_or(0) - cpu_start_;
+    const double wall = elapsed_seconds();
+    const double own = thread_cpu_seconds().value_or(0);
+    const double all = process_cpu_seconds().value_or(0) - cpu_start_;
+    wall_seconds_ += wall;
+    cpu_seconds_ += all;
+    if (own_start_) others_seconds_ += all - (own - *own_start_);
+    call_seconds_.push_back(wall / static_cast<double>(calls));
     calls_ += calls;
   }
 
@@ -43,11 +51,20 @@ class CpuUse {
   [[nodiscard]] double busy_cpus() const { return wall_seconds_ > 0 ? cpu_seconds_ / wall_seconds_ : 0; }
   [[nodiscard]] std::int64_t calls() const { return calls_; }
   [[nodiscard]] double cpu_seconds_per_call() const { return cpu_seconds_ / static_cast<double>(calls_); }
-  [[nodiscard]] double wall_seconds_per_call() const { return wall_seconds_ / static_cast<double>(calls_); }
+  [[nodiscard]] double median_call_seconds() const { return median(call_seconds_); }
+
+  /// Whether more than one CPU went into a call that takes `seconds`, and other threads had a fair part in
+  /// that. Unlike `busy_cpus`, this holds where other programs take CPUs away.
+  [[nodiscard]] bool is_shared_out(double seconds) const {
+    return others_seconds_ > cpu_seconds_ / 4 && cpu_seconds_per_call() > 1.3 * seconds;
+  }
 
  private:
   double cpu_start_ = 0;
   std::chrono::steady_clock::time_point wall_start_;
+  std::optional<double> own_start_;
+  std::vector<double> call_seconds_;
+  double others_seconds_ = 0;
   double cpu_seconds_ = 0;
   double wall_seconds_ = 0;
   std::int64_t calls_ = 0;
@@ -79,17 +96,22 @@ inline bool depends_on_other_threads(const std::function<void()>& call, double u
 /// threads too.
 inline std::string excess_threads(const CpuUse& timed, int threads, const std::function<void()>& call) {
   const double limit = threads + std::max(0.15, 0.05 * threads);
-  if (timed.busy_cpus() <= limit) return {};
+  const double usual = timed.median_call_seconds();
+  const auto is_beyond = [&](const CpuUse& use) {
+    return use.busy_cpus() > limit || (threads == 1 && use.is_shared_out(usual));
+  };
+  if (!is_beyond(timed)) return {};
   const CpuUse again = cpu_use_of(call, 0.1);
-  if (again.busy_cpus() <= limit) return {};
+  if (!is_beyond(again)) return {};
   wait_for_idle_threads(1);
   const double idle =
       cpu_use_of([] { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }, 0.1).busy_cpus();
-  if (again.busy_cpus() - idle <= limit &&
-      (threads > 1 || !depends_on_other_threads(call, again.wall_seconds_per_call())))
-    return {};
-  return concat("it kept ", format_short(again.busy_cpus()), " CPUs busy, and the backend has ", threads,
-                threads == 1 ? " thread" : " threads", "; set the backend's `threads` to the kernel's");
+  const bool is_own = idle < 0.05 || (threads == 1 ? depends_on_other_threads(call, usual)
+                                                   : again.busy_cpus() - idle > limit);
+  if (!is_own) return {};
+  return concat("it kept ", format_short(std::max(again.busy_cpus(), again.cpu_seconds_per_call() / usual)),
+                " CPUs busy, and the backend has ", threads, threads == 1 ? " thread" : " threads",
+                "; set the backend's `threads` to the kernel's");
 }
 
 }  // namespace flopwatch::detail

@@ -8,7 +8,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,6 +19,7 @@
 #include "flopwatch/bench/op/op_counters.hpp"
 #include "flopwatch/bench/op/thread_check.hpp"
 #include "flopwatch/harness/loop.hpp"
+#include "flopwatch/harness/stopwatch.hpp"
 #include "flopwatch/tune/choose_kernel.hpp"
 #include "flopwatch/tune/rotation.hpp"
 
@@ -89,9 +89,17 @@ class TimedKernel final : public SampleObserver {
     if (checks_sample_ && completion_) completion_->finish(rotation_.arguments());
     if (counters_ != nullptr) counters_->after_sample(calls);
     call_seconds_ = use_.elapsed_seconds() / static_cast<double>(calls + primed_);
-    least_call_seconds_ = std::min(least_call_seconds_, call_seconds_);
+
     use_.stop(calls + primed_);
     if (checks_sample_) judge(false, std::chrono::steady_clock::now());
+  }
+
+  /// Readies the inputs for calls that are no sample, as for one. Returns how many of them may be made.
+  std::int64_t prepare_calls(std::int64_t calls) {
+    calls = std::min(calls, std::max(usual_calls_, most_calls()));
+    renew_for(calls);
+    prime();
+    return calls;
   }
 
   /// Ends the timing: checks a few more calls if there were few, the last on all of its output, and the
@@ -125,7 +133,16 @@ class TimedKernel final : public SampleObserver {
   [[nodiscard]] bool has_reused_inputs() {
     if (seconds_ <= 0 || renews_always_ || !rotation_.kernel().from_user || !rotation_.needs_renewal())
       return false;
-    return gains_from_old_inputs(rotation_, least_call_seconds_);
+    DeviceStopwatch watch(device_);
+    return gains_from_old_inputs(rotation_, use_.median_call_seconds(), [&] {
+      prepare_checked_call();
+      watch.start();
+      (*this)();
+      const double seconds = watch.stop();
+      if (completion_) completion_->finish(rotation_.arguments());
+      judge(false, std::chrono::steady_clock::now());
+      return seconds;
+    });
   }
 
   [[nodiscard]] bool has_failed() const { return !found_.passed; }
@@ -240,7 +257,7 @@ class TimedKernel final : public SampleObserver {
   std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>> due_;
   double cost_seconds_ = 0;  ///< Of checking one call.
   double call_seconds_ = 0;
-  double least_call_seconds_ = std::numeric_limits<double>::max();
+
   std::int64_t last_calls_ = 1;
   std::int64_t usual_calls_ = 1;
   std::int64_t primed_ = 0;

@@ -60,6 +60,12 @@ inline void require_valid(const AttentionShape& shape) {
   position_operand(shape.tokens, shape.capacity);
 }
 
+/// Puts the new tokens at the end of the cache.
+inline HardInput full_cache(const AttentionShape& shape) {
+  const auto last = static_cast<double>(shape.capacity - shape.tokens);
+  return {"position", {last, last}};
+}
+
 /// For each token and KV head, its query heads and then `more`.
 inline Operand heads_operand(const AttentionShape& shape, std::string_view name, Index more, DType dtype,
                              Access access) {
