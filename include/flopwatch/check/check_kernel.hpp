@@ -45,8 +45,11 @@ inline void admit_check(const AnyBackend& device, const Op& op, const CheckOptio
   require_room_to_check(device, op, options);
 }
 
-/// The budget of the slice where the rest of the output is checked as well, or the data is a hard case.
+/// The budget of the slice where the rest of the output is checked as well.
 inline constexpr Index covered_budget = Index{1} << 24;
+
+/// That for a hard case, whose reference may have to be worked out many times.
+inline constexpr Index hard_budget = Index{1} << 20;
 
 /// Whether infinity and NaN keep their meaning in this file's references.
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
@@ -97,13 +100,14 @@ inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckO
   const Slice small(op, std::min(options.budget, covered_budget), options.seed);
   const bool covered = options.thorough && (is_product(op) || small.is_light());
   const Slice slice = covered ? small : Slice(op, options.budget, options.seed);
+  const Slice least(op, std::min(options.budget, hard_budget), options.seed);
   const Storages layouts = storages.empty() ? described_storages(op) : storages;
   buffers.resize_workspace(kernel.workspace_bytes);
   buffers.restore_guards();
   Check all{.passed = true, .tolerance = kernel.tolerance};
   for (const TrialPlan& plan : plan_trials(op, small, kernel, options)) {
     if (fills == Fills::special && plan.data.fill != Fill::sparse && plan.data.fill != Fill::hard) continue;
-    Check check = Trial(buffers, plan.data.fill == Fill::hard ? small : slice, layouts, plan).run(kernel);
+    Check check = Trial(buffers, plan.data.fill == Fill::hard ? least : slice, layouts, plan).run(kernel);
     check.tolerance = kernel.tolerance;
     if (!check.passed) return check;
     // On hard data a bound is widened only until it holds, so its share says nothing.

@@ -26,7 +26,9 @@ inline bool has_oracle(const Op& op) { return op.reference() != nullptr; }
 inline std::vector<Slice> halves_for_oracle(const Slice& slice, Index most_elements) {
   const Op& op = slice.op();
   const Index held = is_product(op) ? 16 * element_count(op.operands().back().shape) : elements_of(op);
-  if (held <= most_elements) return {};
+  // Parts that fit in a cache are quicker. Where sums are long, though, each part would reach over all rows.
+  const bool prefers_small = !is_product(op) && held > (Index{1} << 16) && longest_sum(op) <= 16384;
+  if (held <= most_elements) return prefers_small ? slice.halves(false) : std::vector<Slice>{};
   // A bound goes by an output's usual size, so outputs that have one element for each row or channel keep a
   // few.
   return slice.halves(!is_product(op) && op.data().streamed_reference == nullptr);

@@ -3,6 +3,7 @@
 // The reference of a convolution, as products with a matrix of patches.
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "flopwatch/ops/common/linear_algebra.hpp"
@@ -32,11 +33,32 @@ void for_each_patch_run(const Convolution& op, Index first, Index count, const V
   }
 }
 
+/// With one channel in each group, a tap's products for all groups lie side by side.
+template <class Convolution, class S>
+void add_depthwise(const Convolution& op, S* x, S* w, S* y) {
+  const Index taps = op.kernel.height * op.kernel.width;
+  for_each_patch_run(op, 0, op.batch * op.output().height * op.output().width, [&](Index i, Index j) {
+    S* const output = y + (i / taps * op.groups);
+    S* const weights = w + (i % taps);
+    for (Index g = 0; op.pass == ConvPass::forward && g < op.groups; ++g)
+      output[g] += x[j + g] * weights[g * taps];
+    for (Index g = 0; op.pass == ConvPass::backward_data && g < op.groups; ++g)
+      x[j + g] += output[g] * weights[g * taps];
+    for (Index g = 0; op.pass == ConvPass::backward_weights && g < op.groups; ++g)
+      weights[g * taps] += output[g] * x[j + g];
+  });
+}
+
 /// Adds one pass of the convolution to its output: y = patches(x) w', and the two gradients of that.
 template <class Convolution, class S>
 void add_convolution(const Convolution& op, S* x, S* w, S* y, MultiplyAdd<S> multiply) {
   const Index in = op.in_channels / op.groups;
   const Index out = op.out_channels / op.groups;
+  // A long sum in float needs the GEMM's blocks to stay accurate.
+  if (in == 1 && out == 1 && std::is_same_v<S, double>) {
+    add_depthwise(op, x, w, y);
+    return;
+  }
   const Index width = op.kernel.height * op.kernel.width * in;
   const Index pixels = op.batch * op.output().height * op.output().width;
   std::vector<S> storage;
