@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/verify.hpp"
@@ -57,6 +59,32 @@ TEST_CASE("one wrong element outside the slice is found and located, in every fo
   CHECK_THAT(check.message, ContainsSubstring("one element only"));
 }
 
+/// Whether the check finds what `spoil` does to the reference's output.
+bool finds(const Op& op, const std::function<void(float*)>& spoil) {
+  Kernel kernel = reference_backend().kernels(op).front();
+  kernel.run = [&, run = kernel.run](const Arguments& arguments) {
+    run(arguments);
+    spoil(static_cast<float*>(arguments.pointers[op.operands().size() - 1]));
+  };
+  return !detail::verify_kernel(reference_backend(), op, kernel, {.budget = 1 << 12, .repeats = 1}).passed;
+}
+
+TEST_CASE("an element that is always 0 is found behind a ReLU, and so are two columns that are swapped") {
+  const Index place = GENERATE(range(Index{100}, Index{108}));
+  for (const char* const text :
+       {"matmul 200x210x220 bias activation=relu", "activate count=50000 activation=relu"})
+    CHECK(finds(parse_op(text), [&](float* y) { y[place * 211] = 0; }));
+  for (const char* const text : {"matmul 200x210x220", "matmul 200x210x220 activation=relu"})
+    CHECK(finds(parse_op(text), [&](float* c) {
+      for (Index i = 0; i < 200; ++i) std::swap(c[(i * 210) + place], c[(i * 210) + place + 1]);
+    }));
+}
+
+TEST_CASE("an error of one in a long sum of whole numbers is found outside the slice") {
+  const Op op(Matmul{.m = 24, .n = 24, .k = 100'000});
+  CHECK(finds(op, [](float* c) { c[(11 * 24) + 13] += 1; }));
+}
+
 TEST_CASE("a projection names an element that is just past its bound, and hardly any right one") {
   const Matmul matmul{.m = 200, .n = 700, .k = GENERATE(Index{130}, Index{1000})};
   const Op op(matmul);
@@ -76,13 +104,14 @@ TEST_CASE("a projection names an element that is just past its bound, and hardly
       detail::Fill::dense, {});
   const detail::ReadOutput read = [&](std::size_t, const detail::Picks& picks) {
     std::vector<double> got;
+    got.reserve(picks.offsets.size());
     for (const Index offset : picks.offsets) got.push_back(c[detail::to_size(offset)]);
     return got;
   };
   CHECK(detail::Screen(op, oracle, read, 1).suspects_by_projection().size() < c.size() / 1000);
   // Each term has a magnitude of a quarter on average.
   const auto terms = static_cast<double>(matmul.k);
-  c[77'777] += static_cast<float>(1.2 * 0x1p-24 * (8 + (2 * std::sqrt(terms))) * terms / 4);
+  c[77'777] += static_cast<float>(1.5 * 0x1p-24 * (8 + (2 * std::sqrt(terms))) * terms / 4);
   CHECK(std::ranges::count(detail::Screen(op, oracle, read, 1).suspects_by_projection(), 77'777) == 1);
 }
 

@@ -89,7 +89,7 @@ TEST_CASE("NaN and infinity are right where the reference has them, and nowhere 
   const FunctionOp mask("mask",
                         {{.name = "x", .shape = {9}}, {.name = "y", .shape = {9}, .access = Access::write}},
                         [](const double* x, double* y) {
-                          for (int i = 0; i < 9; ++i) y[i] = i % 2 == 0 ? x[i] : -double{inf};
+                          for (int i = 0; i < 9; ++i) y[i] = i % 2 == 0 ? x[i] : -detail::positive_infinity();
                         });
   const auto masking = [](float with) {
     return [with](const float* x, float* y) {

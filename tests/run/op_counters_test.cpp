@@ -44,7 +44,7 @@ class Counted : public detail::SampleObserver {
 
   void operator()() const { call_(); }
   void before_sample(std::int64_t /*calls*/) override { counters_->before_sample(); }
-  void after_sample(std::int64_t calls) override { counters_->after_sample(calls); }
+  void after_sample(std::int64_t calls, double /*seconds*/) override { counters_->after_sample(calls); }
   [[nodiscard]] std::int64_t most_calls() const override { return 1000; }
 
  private:

@@ -4,7 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <numeric>
 #include <set>
+#include <span>
+#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -103,6 +106,46 @@ TEST_CASE("a candidate that is wrong while it is timed neither wins nor hides a 
   CHECK(tuning.best.implementation == "right");
   CHECK(tuning.ranking.front().versus.has_value() == false);
   CHECK_THAT(tuning.ranking.back().reason, ContainsSubstring("wrong during it"));
+}
+
+TEST_CASE("a kernel that throws at any stage has a failed result, and gives way in a tuning") {
+  int calls = 0;
+  int last = 0;
+  const auto kernel = [&](const float* a, const float* b, float* c) {
+    if (++calls == last) throw std::runtime_error("boom");
+    right(a, b, c);
+  };
+  const int tenths = GENERATE(1, 3, 5, 7, 9);
+  REQUIRE(benchmark<float>(Reference(), op, kernel, brief()).reason.empty());
+  last = std::exchange(calls, 0) * tenths / 10;
+  const Result result = benchmark<float>(Reference(), op, kernel, brief());
+  CHECK(result.reason == (calls >= last ? "it threw: boom" : ""));
+  CHECK(result.check.value_or(Check{}).passed == (calls < last));
+  calls = 0;
+  const auto slow = [](const float* a, const float* b, float* c) {
+    for (int i = 0; i < 3; ++i) right(a, b, c);
+  };
+  CHECK(tune<float>(Reference(), op, {{"throws", kernel}, {"slow", slow}}, brief()).best.reason.empty());
+}
+
+TEST_CASE("the set-up runs before the calls that are checked too") {
+  bool timed = false;
+  BenchmarkOptions options = brief();
+  options.measure.setup = [&] { timed = true; };
+  options.measure.calls_per_sample = 10;
+  const auto kernel = [&](const float* a, const float* b, float* c) {
+    if (!std::exchange(timed, false)) right(a, b, c);
+  };
+  CHECK_THAT(benchmark<float>(Host(), op, kernel, options).reason, ContainsSubstring("wrong during it"));
+}
+
+TEST_CASE("an op that feeds on its own output until it overflows is still right") {
+  const auto prefix_sum = []<class T>(T) {
+    return [](std::span<T> x) { std::partial_sum(x.begin(), x.end(), x.begin()); };
+  };
+  const FunctionOp scan("scan", {{.name = "x", .shape = {1024}, .access = Access::update, .terms = 1024}},
+                        prefix_sum(0.0));
+  CHECK(benchmark<float>(Host(), scan, prefix_sum(0.0F), {.roofline = false}).reason.empty());
 }
 
 TEST_CASE("work on another stream fails, whether it is early or late") {

@@ -1,15 +1,18 @@
 // Whether checking the timed calls changes the time that is reported. Each kernel is timed in turn by
-// `benchmark`, and by `measure` alone on fixed operands. Usage: study_checks [ROUNDS]
+// `benchmark`, and by `measure` alone on fixed operands.
 
 #include <algorithm>
-#include <cstdlib>
-#include <iostream>
+#include <charconv>
+
+#include <cmath>
+#include <cstddef>
 #include <vector>
 
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/backends/onednn.hpp"
 #include "flopwatch/microbenchmark.hpp"
 #include "flopwatch/tune/timed_inputs.hpp"
+#include "study.hpp"
 
 namespace fw = flopwatch;
 
@@ -32,32 +35,28 @@ double ratio(const fw::AnyBackend& device, const fw::Op& op, const fw::Kernel& k
   return checked_first ? first / plain() : checked() / first;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  const long rounds = argc > 1 ? std::max(std::strtol(argv[1], nullptr, 10), 1L) : 9;
+void study(fw::Index rounds, fw::study::Findings& findings) {
   for (const int threads : {1, 2}) {
     const fw::AnyBackend device = fw::Onednn({.threads = threads});
     for (const char* const text :
-         {"matmul 32x48x48", "add count=8192", "matmul 96x96x96", "softmax rows=64 width=512",
+         {"add count=8192", "matmul 32x48x48", "matmul 96x96x96", "softmax rows=64 width=512",
           "add count=262144", "matmul 256x256x256", "layer-norm rows=2048 channels=768",
-          "conv mb8ic64ih56oc64kh3ph1 residual", "matmul 2048x2048x2048", "matmul 4096x4096x4096"}) {
+          "conv mb8ic64ih56oc64kh3ph1 residual", "matmul 2048x2048x2048", "matmul 5120x5120x5120"}) {
       const fw::Op op = fw::parse_op(text);
       fw::Kernel kernel = fw::detail::pack_unless_constant(device.kernels(op).back(), op);
       kernel.vendor = false;
-      const bool is_long = op.flops() > 1e11;
       std::vector<double> ratios;
-      for (long round = 0; round < (is_long ? std::min(rounds, 3L) : rounds); ++round)
+      for (fw::Index round = 0; round < (op.flops() > 1e11 ? std::min<fw::Index>(rounds, 3) : rounds);
+           ++round)
         ratios.push_back(ratio(device, op, kernel, round % 2 == 0));
-      std::ranges::sort(ratios);
-      const double seconds =
-          fw::benchmark(device, op,
-                        {.measure = {.max_seconds = 0.02}, .roofline = false, .kernel = kernel.name})
-              .seconds.median;
-      std::cout << threads << " threads, " << text << ", " << seconds << " s: checked over plain "
-                << ratios[ratios.size() / 2] << " (" << ratios.front() << " to " << ratios.back() << ")\n"
-                << std::flush;
+      const double median = fw::detail::median(ratios);
+      findings.judge(fw::detail::concat(text, ", threads: ", threads),
+                     fw::detail::format_number(median, std::chars_format::fixed, 3), "0.98 to 1.02",
+                     std::fabs(median - 1) <= 0.02);
     }
   }
-  return 0;
 }
+
+}  // namespace
+
+int main(int argc, char** argv) { return fw::study::run({argv, static_cast<std::size_t>(argc)}, 5, study); }

@@ -36,7 +36,7 @@ std::vector<fw::Op> ops() {
 fw::Roofline place(const fw::AnyBackend& device, const fw::Op& op, fw::Cache cache) {
   const fw::BenchmarkOptions options{.measure = {.max_seconds = 0.3}, .cache = cache, .roofline = false};
   fw::detail::OpBench bench(device, op, options);
-  const fw::detail::Choice choice = bench.choose(false);
+  fw::detail::Choice choice = bench.choose(false);
   const fw::Roofs before = fw::measure_roofs(device, op.dtype(), {.max_seconds = 0.2});
   const fw::Result result = bench.time(choice);
   const fw::Roofs after = fw::measure_roofs(device, op.dtype(), {.max_seconds = 0.2});

@@ -68,13 +68,15 @@ inline std::vector<TrialPlan> plan_trials(const Op& op, const Slice& slice, cons
     plans.push_back(
         {{fill, options.seed, hard}, placement, repeats, all && options.thorough, options.thorough});
   };
-  add(Fill::integers, !slice.is_light(), options.repeats);
+  add(Fill::integers, is_product(op), options.repeats);
   if (is_product(op)) add(Fill::sparse, false, options.repeats);
   add(Fill::dense, true, options.repeats);
   if (!options.thorough) return plans;
   const Numerics numerics = numerics_of(kernel, op);
-  // A projection cannot pass through an activation, and adds up the rounding of an output that is narrow.
+  // A projection cannot pass through an activation, and adds up the errors of an output that is narrow or
+  // approximate.
   const bool blurred =
+      kernel.tolerance ||
       storage_error(numerics.rounds_to.value_or(op.operands().back().dtype), numerics.accumulator, 1) > 0;
   if (is_product(op) && !slice.is_whole() && !slice.is_light() && (blurred || !can_project(op)))
     add(Fill::repeated, true, 1);
@@ -90,7 +92,7 @@ inline std::vector<TrialPlan> plan_trials(const Op& op, const Slice& slice, cons
 /// Which of the fills a check runs.
 enum class Fills : std::uint8_t {
   all,
-  special,  ///< The sparse and hard ones, which find what the timed data cannot.
+  special,  ///< The sparse, repeated and hard ones, which find what the timed data cannot.
 };
 
 /// Runs `kernel` on each fill, and stops at the first that fails. The op must have an oracle.
@@ -105,13 +107,23 @@ inline Check check_kernel(OpBuffers& buffers, const Kernel& kernel, const CheckO
   buffers.resize_workspace(kernel.workspace_bytes);
   buffers.restore_guards();
   Check all{.passed = true, .tolerance = kernel.tolerance};
-  for (const TrialPlan& plan : plan_trials(op, small, kernel, options)) {
-    if (fills == Fills::special && plan.data.fill != Fill::sparse && plan.data.fill != Fill::hard) continue;
-    Check check = Trial(buffers, plan.data.fill == Fill::hard ? least : slice, layouts, plan).run(kernel);
+  for (TrialPlan& plan : plan_trials(op, small, kernel, options)) {
+    const Fill fill = plan.data.fill;
+    if (fills == Fills::special && (fill == Fill::integers || fill == Fill::dense)) continue;
+    Trial trial(buffers, fill == Fill::hard ? least : slice, layouts, plan);
+    Check check = trial.run(kernel);
+    // An element that is always 0 would pass wherever the answer is 0.
+    if (check.passed && plan.all && fill != Fill::integers && trial.has_many_zeros() &&
+        can_cover(op, slice, fill)) {
+      plan.data.mirrored = true;
+      plan.repeats = 1;
+      const Check mirrored = Trial(buffers, slice, layouts, plan).run(kernel);
+      if (!mirrored.passed) check = mirrored;
+    }
     check.tolerance = kernel.tolerance;
     if (!check.passed) return check;
     // On hard data a bound is widened only until it holds, so its share says nothing.
-    if (plan.data.fill != Fill::hard) all.error = std::max(all.error, check.error);
+    if (fill != Fill::hard) all.error = std::max(all.error, check.error);
     all.elements = std::max(all.elements, check.elements);
   }
   return all;

@@ -4,9 +4,7 @@
 // its output have. The output is linear in each column of that operand, and in no other.
 
 #include <cstddef>
-#include <cstdint>
 
-#include "flopwatch/core/split_mix.hpp"
 #include "flopwatch/ops/products.hpp"
 
 namespace flopwatch::detail {
@@ -32,13 +30,8 @@ struct ColumnAxis {
   }
 };
 
-/// How many columns the repeated fill has that differ.
-inline constexpr Index distinct_columns = 8;
-
-/// In the repeated fill, the one among the first columns that this one is a copy of.
-inline Index original_column(Index column, std::uint64_t seed) {
-  std::uint64_t state = (seed << 32U) + static_cast<std::uint64_t>(column);
-  return column < distinct_columns ? column : static_cast<Index>(split_mix(state) % distinct_columns);
-}
+/// In the repeated fill, column j is a copy of column j modulo this. No vector or tile is a multiple of it
+/// wide, so columns that a kernel mixes up differ.
+inline constexpr Index distinct_columns = 31;
 
 }  // namespace flopwatch::detail

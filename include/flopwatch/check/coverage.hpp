@@ -54,6 +54,7 @@ inline Judgements judge_call(const Op& op, const Slice& slice, const Oracle& ora
     if (has_wrong(close)) return close;
     judged.back().error = std::max(judged.back().error, close.back().error);
   }
+  judged.back().zeros = judged.back().zeros * (elements / judged.back().checked);
   judged.back().checked = elements;
   return judged;
 }

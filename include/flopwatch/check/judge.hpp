@@ -32,6 +32,7 @@ struct Judgement {
   std::string worst{};     ///< The worst element and both its values, if any is wrong.
   std::string extent{};    ///< How many are wrong, and where they lie.
   std::string bits{};      ///< How many mantissa bits the kernel kept, if that explains the errors.
+  Index zeros = 0;         ///< How many elements of the reference are 0.
   bool all_finite = true;  ///< Whether the reference is.
 };
 
@@ -55,6 +56,7 @@ class OutputJudge {
   /// Gives how many of these are wrong, and notes those in `conditioning`, if there is one.
   Index add(const Expected& expected, const std::vector<double>& got, Conditioning* conditioning) {
     const Index wrong_before = judged_.wrong;
+    judged_.zeros += std::ranges::count(expected.values, 0.0);
     const bool finite = all_finite(std::as_bytes(std::span(expected.values)), DType::f64) &&
                         all_finite(std::as_bytes(std::span(got)), DType::f64);
     for (std::size_t i = 0; i < got.size(); ++i, ++judged_.checked) {

@@ -115,13 +115,17 @@ class Oracle {
   /// An output's usual size is that of its elements so far.
   void expect_streamed(const Slice& slice, const ExpectedVisitor& visit) const {
     std::vector<OutputSize> sizes(slice.op().operands().size());
-    const StreamedOperands operands(
-        slice, inputs_, at_once(), [&](std::size_t position, Index first, std::vector<double> values) {
-          for (const double value : values) sizes[position].add(value);
-          // A norm's bounds need its mean and its inverse deviation, which are its last outputs.
-          for (std::size_t i = sizes.size(); i-- > position + 1 && i + 2 >= sizes.size();) operands.flush(i);
-          visit_general(slice, position, first, std::move(values), sizes, visit);
-        });
+    const StreamedOperands operands(slice, inputs_, at_once(),
+                                    [&](std::size_t position, Index first, std::vector<double> values) {
+                                      for (const double value : values) sizes[position].add(value);
+                                      // A norm's bounds need its mean and its inverse deviation, which are
+                                      // its last outputs.
+                                      for (const std::size_t from_end : {1U, 2U}) {
+                                        if (position + from_end < sizes.size())
+                                          operands.flush(sizes.size() - from_end);
+                                      }
+                                      visit_general(slice, position, first, std::move(values), sizes, visit);
+                                    });
     slice.op().data().streamed_reference(slice.op(), operands);
     for (std::size_t i = 0; i < sizes.size(); ++i) operands.flush(i);
   }

@@ -64,7 +64,7 @@ class Screen {
         output_(op.operands().size() - 1),
         axis_(op, output_) {}
 
-  /// Freivalds' test, in blocks: adds up each block of columns with random signs, in the inputs and in the
+  /// Freivalds' test, in blocks: adds up each block of columns with random weights, in the inputs and in the
   /// output. Returns the numbers of the elements in the blocks that differ.
   [[nodiscard]] std::vector<Index> suspects_by_projection() {
     const Operand& output = op_.operands().back();
@@ -72,28 +72,44 @@ class Screen {
                                           oracle_->numerics().accumulator, 1);
     // The rounding errors of a block then add up to far less than one element's bound.
     const Index block = std::clamp<Index>(output.terms / 8, 16, rounding > 0 ? 128 : 4096);
-    Random random(seed_, "projection");
-    for (Index column = 0; column < axis_.columns; ++column)
-      folds_.push_back({column / block, random.bits() % 2 == 0 ? 1.0 : -1.0});
+    Random random(seed_, enum_name(oracle_->fill()));
+    for (Index column = 0; column < axis_.columns; ++column) {
+      // With weights of one size, the errors of two columns that are swapped could cancel.
+      const double sign = random.bits() % 2 == 0 ? 1 : -1;
+      folds_.push_back({column / block, sign * random.uniform(1, 2)});
+    }
     const Index count = divide_up(axis_.columns, block);
     const Expectation expected = narrow_product(count);
+    const Numerics& numerics = oracle_->numerics();
+    const Tolerance tolerance = numerics.tolerance.value_or(Tolerance{});
+    // No term of the integer fill is above 4.
+    const bool exact = oracle_->fill() == Fill::integers && numerics.algorithm == Algorithm::direct &&
+
+                       4 * static_cast<double>(output.terms + 1) * unit_roundoff(numerics.accumulator) < 1;
+    // A narrow type holds small whole numbers exactly too.
+    const double held_exactly = exact && rounding > 0 ? 0.5 / rounding : 0;
     std::vector<double> sums(expected.values.size());
     std::vector<double> squares(sums.size());
     for_each_element(output, axis_, count, written(), [&](Index, Index first, Index column, double value) {
       const Fold& fold = folds_[to_size(column)];
       sums[to_size(first + (fold.column * axis_.stride))] += fold.weight * value;
-      squares[to_size(first + (fold.column * axis_.stride))] += value * value;
+      if (std::fabs(value) >= held_exactly || numerics.tolerance)
+        squares[to_size(first + (fold.column * axis_.stride))] += fold.weight * value * fold.weight * value;
     });
+
     ColumnAxis narrow = axis_;
     narrow.columns = count;
     std::vector<Index> suspects;
     for (Index i = 0; i < std::ssize(sums); ++i) {
       const Index first = narrow.column_of(i) * block;
       const Index width = std::min(block, axis_.columns - first);
-      // A projected element's bound is about sqrt(width) times that of its parts. Storing those adds five
-      // deviations.
-      const double limit = (expected.bounds[to_size(i)] / 2 / std::sqrt(static_cast<double>(width))) +
-                           (2.1 * rounding * std::sqrt(squares[to_size(i)]));
+      const double root = std::sqrt(static_cast<double>(width));
+      const double size = std::sqrt(squares[to_size(i)]);
+      // A projected element's bound is about sqrt(width) times that of its parts. Storing those, or the
+      // kernel's own tolerance, adds five deviations.
+      const double limit = (exact ? 0x1p-12 : expected.bounds[to_size(i)] / 2 / root) +
+                           (2.1 * rounding * size) +
+                           (3 * ((1.5 * tolerance.absolute * root) + (tolerance.relative * size)));
       if (is_within(sums[to_size(i)] - expected.values[to_size(i)], limit)) continue;
       for (Index column = first; column < first + width; ++column)
         suspects.push_back(narrow.moved(i, column, axis_.columns));
@@ -104,7 +120,7 @@ class Screen {
   /// For the repeated fill, in which each column of the output is a copy of one of the first.
   [[nodiscard]] std::vector<Index> suspects_by_repetition() {
     for (Index column = 0; column < axis_.columns; ++column)
-      folds_.push_back({original_column(column, seed_), column < distinct_columns ? 1.0 : 0.0});
+      folds_.push_back({column % distinct_columns, column < distinct_columns ? 1.0 : 0.0});
     const Index count = std::min(distinct_columns, axis_.columns);
     const Expectation expected = narrow_product(count);
     std::vector<Index> suspects;

@@ -31,8 +31,7 @@ class Slice final : private Slicer {
   /// `budget` is about how many multiply-adds the float64 product may take. Other ops get a sixteenth, in
   /// elements.
   Slice(const Op& op, Index budget, std::uint64_t seed)
-      : whole_(op), op_(op), budget_(budget), random_(seed, "sample") {
-    whole_elements_ = elements_of(op);
+      : whole_(op), op_(op), budget_(budget), whole_elements_(elements_of(op)), random_(seed, "sample") {
     // Only an op that cannot be cut further has more elements.
     const Index most_elements = std::max<Index>(budget / 8, 1 << 16);
     for (bool done = false; !done && budget_ > 0; budget_ /= 2) {
@@ -263,7 +262,7 @@ class Slice final : private Slicer {
   Op whole_;
   Op op_;
   Index budget_;
-  Index whole_elements_ = 0;
+  Index whole_elements_;
   double whole_cost_ = 0;
   bool is_least_ = true;
   Random random_;

@@ -56,6 +56,9 @@ struct DataChoice {
   std::uint64_t seed = 1;
   HardCase hard{};       ///< For the hard fill.
   Index more_bytes = 0;  ///< How far past an operand's end its values go on before they must repeat.
+  /// The same values with the other sign, where an input's range allows, so that a ReLU passes what it had
+  /// clamped.
+  bool mirrored = false;
 };
 
 /// The contents of one operand, made a chunk at a time so that the host never holds a whole large tensor.
@@ -64,10 +67,7 @@ class TestData {
  public:
   TestData(const Op& op, std::size_t position, Storage storage, const DataChoice& choice,
            std::uint8_t unwritten = poison)
-      : operand_(op.operands()[position]),
-        storage_(std::move(storage)),
-        op_dtype_(op.dtype()),
-        seed_(choice.seed) {
+      : operand_(op.operands()[position]), storage_(std::move(storage)), op_dtype_(op.dtype()) {
     constexpr std::array<Index, max_operands> periods{65521, 65519, 65497, 65479, 65449, 65447, 65437, 65423,
                                                       65419, 65413, 65407, 65393, 65381, 65371, 65357, 65353};
     const bool timed = choice.fill == Fill::timed;
@@ -83,7 +83,10 @@ class TestData {
       sparse_.emplace(op, random);
     } else {
       const HardInput* const hard = hard_input_for(choice.hard, operand_);
-      draw_pool(random, choice.fill, factor, hard);
+      // One factor of a product keeps its sign.
+      const bool negated = choice.mirrored && !(factor && position == 0) && is_floating(operand_.dtype) &&
+                           operand_.values.low == -operand_.values.high;
+      draw_pool(random, choice.fill, factor, hard, negated);
       if (hard != nullptr) by_place_ = hard_values_by_place(*hard, op, operand_, random);
       if (choice.fill == Fill::repeated && position > 0) repeated_.emplace(op, position);
     }
@@ -137,7 +140,7 @@ class TestData {
     convert_to(stored.data(), dtype, values.data(), std::ssize(values));
   }
 
-  void draw_pool(Random& random, Fill fill, bool factor, const HardInput* hard) {
+  void draw_pool(Random& random, Fill fill, bool factor, const HardInput* hard, bool negated) {
     values_.resize(to_size(period()));
     ValueRange range =
         fill == Fill::timed ? operand_.timed_values.value_or(operand_.values) : operand_.values;
@@ -151,7 +154,7 @@ class TestData {
       const auto most = static_cast<Index>(std::floor(high));
       for (double& value : values_) value = static_cast<double>(random.between(least, most));
     } else {
-      for (double& value : values_) value = random.uniform(low, high);
+      for (double& value : values_) value = (negated ? -1 : 1) * random.uniform(low, high);
     }
     for (std::size_t i = 0; hard != nullptr && i < values_.size(); ++i)
       values_[i] = hard_value(*hard, values_[i], i == 0, random);
@@ -163,7 +166,7 @@ class TestData {
 
   [[nodiscard]] Index original_offset(const ColumnAxis& axis, Index offset) const {
     const Index number = storage_.number_at(offset).value_or(0);
-    return axis.moved(number, original_column(axis.column_of(number), seed_), axis.columns);
+    return axis.moved(number, axis.column_of(number) % distinct_columns, axis.columns);
   }
 
   [[nodiscard]] double sparse_at(Index offset) const {
@@ -189,7 +192,7 @@ class TestData {
   Operand operand_;
   Storage storage_;
   DType op_dtype_;
-  std::uint64_t seed_;
+
   std::vector<std::byte> pool_;
   std::vector<double> values_;  ///< Those of the pool. An output has none.
   std::optional<SparseFactor> sparse_;

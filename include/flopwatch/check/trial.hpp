@@ -33,8 +33,8 @@ struct TrialPlan {
 
 class Trial {
  public:
-  Trial(OpBuffers& buffers, const Slice& slice, const Storages& storages, const TrialPlan& plan)
-      : buffers_(&buffers), slice_(&slice), storages_(&storages), plan_(plan) {}
+  Trial(OpBuffers& buffers, const Slice& slice, const Storages& storages, TrialPlan plan)
+      : buffers_(&buffers), slice_(&slice), storages_(&storages), plan_(std::move(plan)) {}
 
   /// Every run has the same input. Outputs and workspace start as NaN and as large numbers in turn.
   Check run(const Kernel& kernel) {
@@ -70,6 +70,11 @@ class Trial {
     }
     buffers_->align_to(tensor_alignment);
     return check_;
+  }
+
+  /// Whether an output of the last run is 0 in many places, as behind a ReLU.
+  [[nodiscard]] bool has_many_zeros() const {
+    return std::ranges::any_of(judged_, [](const Judgement& one) { return 8 * one.zeros > one.checked; });
   }
 
  private:

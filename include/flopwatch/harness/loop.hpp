@@ -39,7 +39,8 @@ class SampleObserver {
   virtual ~SampleObserver() = default;
 
   virtual void before_sample(std::int64_t calls) = 0;
-  virtual void after_sample(std::int64_t calls) = 0;
+  /// `seconds` is the time of one call.
+  virtual void after_sample(std::int64_t calls, double seconds) = 0;
   /// A sample has no more calls than this, unless the clock needs more. A limit of 1 always holds.
   [[nodiscard]] virtual std::int64_t most_calls() const = 0;
 };

@@ -72,7 +72,7 @@ class Sampler {
     }
     const auto count = static_cast<double>(calls);
     const Sample sample{std::max(0.0, seconds) / count, (now() - before) / count};
-    if (observer() != nullptr) observer()->after_sample(calls);
+    if (observer() != nullptr) observer()->after_sample(calls, sample.seconds);
     return sample;
   }
 

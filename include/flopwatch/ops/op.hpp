@@ -33,6 +33,7 @@ struct OpData {
   Index bytes = 0;
   ErrorScale error_scale = ErrorScale::own;
   Index reference_scratch = 0;
+  bool is_built_in = false;
   std::optional<ProductForm> product;
   std::any description;
 
@@ -167,6 +168,7 @@ std::shared_ptr<const OpData> describe_op(D description, DType dtype) {
   description.dtype = description.dtype.value_or(dtype);
   auto data = std::make_shared<OpData>();
   data->kind = D::kind;
+  data->is_built_in = IsBuiltIn<D>;
   data->dtype = description.dtype.value_or(dtype);
   data->text = description.text();
   in_context([&] { return data->text; },

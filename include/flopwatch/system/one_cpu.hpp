@@ -33,15 +33,9 @@ inline std::optional<double> thread_cpu_seconds() {
   return std::nullopt;
 }
 
-/// What the calling thread spent.
-struct ThreadUse {
-  double cpu_seconds = 0;
-  std::int64_t sleeps = 0;  ///< How often it gave up its CPU to wait for something.
-};
-
-/// Each thread gets its CPUs back afterwards. Returns nothing, and does not run `work`, where that cannot be
-/// done.
-inline std::optional<ThreadUse> run_on_one_cpu([[maybe_unused]] const std::function<void()>& work) {
+/// Returns how often the calling thread slept, to wait for something. Each thread gets its CPUs back
+/// afterwards. Returns nothing, and does not run `work`, where that cannot be done.
+inline std::optional<std::int64_t> run_on_one_cpu([[maybe_unused]] const std::function<void()>& work) {
 #if defined(__linux__)
   struct Masks {
     Masks() = default;
@@ -64,15 +58,15 @@ inline std::optional<ThreadUse> run_on_one_cpu([[maybe_unused]] const std::funct
       masks.before.emplace_back(id, mask);
   }
   if (masks.before.empty()) return std::nullopt;
-  const auto use = [] {
+  const auto sleeps = []() -> std::int64_t {
     ::rusage usage{};
     ::getrusage(RUSAGE_THREAD, &usage);
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc pads the field with a union
-    return ThreadUse{thread_cpu_seconds().value_or(0), usage.ru_nvcsw};
+    return usage.ru_nvcsw;
   };
-  const ThreadUse first = use();
+  const std::int64_t first = sleeps();
   work();
-  const ThreadUse last = use();
+  const std::int64_t last = sleeps();
   // A thread that was started meanwhile has inherited the one CPU.
   const auto own = std::ranges::find(masks.before, static_cast<int>(::syscall(SYS_gettid)),
                                      &std::pair<int, cpu_set_t>::first);
@@ -82,7 +76,7 @@ inline std::optional<ThreadUse> run_on_one_cpu([[maybe_unused]] const std::funct
       if (std::ranges::count(ids, id) == 0) masks.before.emplace_back(id, mask);
     }
   }
-  return ThreadUse{last.cpu_seconds - first.cpu_seconds, last.sleeps - first.sleeps};
+  return last - first;
 #else
   return std::nullopt;
 #endif

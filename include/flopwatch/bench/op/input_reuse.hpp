@@ -5,37 +5,34 @@
 
 #include <functional>
 
-#include "flopwatch/tune/rotation.hpp"
+#include "flopwatch/tune/timed_inputs.hpp"
 
 namespace flopwatch::detail {
 
-/// The most that caches and sleeping threads can add to a call after its inputs were written anew.
-inline double rewarming_seconds(const OpBuffers& buffers) {
+/// Whether a call after its inputs were written anew is slower than cold caches and sleeping threads explain.
+inline bool is_far_slower(double seconds, double usual_seconds, const OpBuffers& buffers) {
   const DeviceInfo info = buffers.device().info();
   const double waking = is_queued(info) || info.threads > 1 ? 1e-3 : 3e-6;
-  return waking + (static_cast<double>(buffers.op().bytes()) / 4e9);
+  return seconds > (2 * usual_seconds) + waking + (static_cast<double>(buffers.op().bytes()) / 4e9);
 }
 
 /// Times first calls on new data against calls on data that the calls before have met, with the same done to
 /// the caches before each. `usual_seconds` is what a timed call took. `time_call` makes one call, and checks
 /// it.
-inline bool gains_from_old_inputs(RotatingKernel& kernel, double usual_seconds,
+inline bool gains_from_old_inputs(TimedInputs& inputs, double usual_seconds,
+                                  const std::function<void()>& call,
                                   const std::function<double()>& time_call) {
-  TimedInputs& inputs = kernel.inputs();
-  const auto is_slower = [](double seconds, double than) { return seconds > (1.15 * than) + 100e-9; };
+  const auto is_slower = [](double one, double other) { return one > (1.15 * other) + 100e-9; };
   // Of pairs that differ by chance, hardly any would be 8 ahead before they are 2 behind.
   for (int lead = 0, pairs = 0; lead > -2 && pairs < 16; ++pairs) {
     inputs.renew();
     const double fresh = time_call();
     if (!is_slower(fresh, usual_seconds)) return false;
-    for (Index call = 0; call < inputs.windows() - 2 && static_cast<double>(call) * usual_seconds < 0.002;
-         ++call)
-      kernel();
+    for (Index i = 0; i < inputs.windows() - 2 && static_cast<double>(i) * usual_seconds < 0.002; ++i) call();
     inputs.repeat_renewal();
     // A kernel that forgets at each pause is as slow on old data, but is then far slower than a pause
     // explains.
-    const bool gains =
-        is_slower(fresh, time_call()) || fresh > (2 * usual_seconds) + rewarming_seconds(inputs.buffers());
+    const bool gains = is_slower(fresh, time_call()) || is_far_slower(fresh, usual_seconds, inputs.buffers());
     lead += gains ? 1 : -2;
     if (lead == 8) return true;
   }

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -67,7 +68,7 @@ inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) 
 inline bool is_right(const Choice& choice) { return !choice.check || choice.check->passed; }
 
 inline void note_throw(Choice& choice, const std::exception& error) {
-  choice.check = Check{.error = unbounded_error, .message = concat("it threw: ", error.what())};
+  choice.check = thrown_check(error);
   choice.threw = true;
 }
 
@@ -119,15 +120,16 @@ class OpBench {
     inputs_ = std::make_unique<TimedInputs>(buffers_, unforeseeable_seed());
   }
 
-  /// The choice must outlive the result. `seconds` is about how long it will be timed.
-  [[nodiscard]] std::unique_ptr<TimedKernel> bind(const Choice& choice, double seconds) const {
-    return std::make_unique<TimedKernel>(choice, *inputs_, options_->cache, seconds);
+  /// The choice must outlive the result. `seconds` is about how long it will be timed, and with which
+  /// `setup`.
+  [[nodiscard]] std::unique_ptr<TimedKernel> bind(const Choice& choice, double seconds,
+                                                  std::function<void()> setup) const {
+    return std::make_unique<TimedKernel>(choice, *inputs_, options_->cache, seconds, std::move(setup));
   }
 
   /// Ends the check of a kernel that has been timed, and adds it to the choice's. With `all`, one more call
   /// is checked on all of its output. Returns false if the kernel must be timed again.
   bool finish_check(Choice& choice, TimedKernel& timed, bool all) const {
-    if (!choice.check) return true;
     bool reused = false;
     try {
       if (!timed.has_failed() && !is_raised(options_->measure.stop)) {
@@ -138,7 +140,7 @@ class OpBench {
       require_no_fault(buffers_.device());
       if (!timed.has_failed()) note_throw(choice, error);
     }
-    timed.add_to(*choice.check);
+    timed.add_to(choice);
     if (!reused) return true;
     choice.reuses_inputs = true;
     choice.warnings.add(
@@ -219,7 +221,8 @@ class OpBench {
 
  private:
   [[nodiscard]] Result measured(Choice& choice) const {
-    std::unique_ptr<TimedKernel> kernel = bind(choice, options_->measure.max_seconds);
+    std::unique_ptr<TimedKernel> kernel =
+        bind(choice, options_->measure.max_seconds, options_->measure.setup);
     AnyBackend device = device_.uncounted();
     device.synchronize();
     const double preparation = seconds_since(start_);
@@ -240,6 +243,7 @@ class OpBench {
     if (!kernel->has_failed())
       counters.add_to(result, std::ref(*kernel),
                       [&](std::int64_t calls) { return kernel->prepare_calls(calls); });
+    kernel->add_to(choice);
     return result;
   }
 
@@ -287,6 +291,8 @@ class OpBench {
     Warnings doubts = device_.info().warnings;
     contention.add_warning(doubts);
     if (!passed || !kernel.from_user || !are_roofs_trusted(doubts)) return {};
+    // A user's op may touch less than its operands say.
+    if (passed->bound == Bound::memory && !buffers_.op().data().is_built_in) return {};
     return ruled_out_reason(*passed, kernel);
   }
 

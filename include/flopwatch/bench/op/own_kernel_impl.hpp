@@ -59,12 +59,15 @@ inline Comparison compare_checked(OpBench& bench, Choice& baseline, Choice& own,
   AnyBackend device = bench.buffers().device();
   bench.load(std::max(own.kernel.workspace_bytes, baseline.kernel.workspace_bytes));
   for (;;) {
-    const std::unique_ptr<TimedKernel> theirs = bench.bind(baseline, options.compare.max_seconds / 2);
-    const std::unique_ptr<TimedKernel> mine = bench.bind(own, options.compare.max_seconds / 2);
+    const std::unique_ptr<TimedKernel> theirs =
+        bench.bind(baseline, options.compare.max_seconds / 2, comparing(options).setup);
+    const std::unique_ptr<TimedKernel> mine =
+        bench.bind(own, options.compare.max_seconds / 2, comparing(options).setup);
     Comparison comparison;
     try {
       comparison = compare(device, *theirs, *mine, comparing(options));
-    } catch (const Error&) {
+    } catch (const std::exception&) {
+      require_no_fault(device);
       if (!theirs->has_failed() && !mine->has_failed()) throw;
     }
     const bool stands = bench.finish_check(own, *mine, false);
@@ -153,8 +156,10 @@ inline std::vector<Result> rank_choices(OpBench& bench, std::vector<Choice>& cho
       if (!is_right(choice)) continue;
       TimedKernel& kernel =
           *timed
-               .emplace_back(&choice, bench.bind(choice, options.compare.max_seconds /
-                                                             static_cast<double>(choices.size())))
+               .emplace_back(
+                   &choice,
+                   bench.bind(choice, options.compare.max_seconds / static_cast<double>(choices.size()),
+                              comparing(options).setup))
                .second;
       candidates.emplace_back(choice.kernel.name, std::ref(kernel), work_of(bench.buffers().op())).observer =
           &kernel;
@@ -219,7 +224,8 @@ FLOPWATCH_API Tuning tune_own(const AnyBackend& device, const Op& given,
   Tuning tuning;
   if (options.measure.once) {
     for (Choice& choice : choices) tuning.ranking.push_back(time_own(bench, choice, options));
-    tuning.best = tuning.ranking.front();
+    const auto right = std::ranges::find(tuning.ranking, Status::ok, &Result::status);
+    tuning.best = right == tuning.ranking.end() ? tuning.ranking.front() : *right;
   } else {
     tuning = rank_and_time(bench, choices, options);
   }

@@ -6,13 +6,13 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "flopwatch/core/text.hpp"
-#include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/system/cpu_time.hpp"
 #include "flopwatch/system/one_cpu.hpp"
 
@@ -28,6 +28,19 @@ inline void wait_for_idle_threads(int allowed) {
 /// Adds up the process's CPU time and the wall time over stretches of calls.
 class CpuUse {
  public:
+  /// Measures what reading the clocks costs, which would count for much in a stretch of a few microseconds.
+  CpuUse() {
+    constexpr int stretches = 32;
+    for (int i = 0; i < stretches; ++i) {
+      start();
+      stop(1);
+    }
+    reading_seconds_ = std::exchange(cpu_seconds_, 0) / stretches;
+    others_reading_seconds_ = std::exchange(others_seconds_, 0) / stretches;
+    wall_seconds_ = 0;
+    calls_ = 0;
+  }
+
   void start() {
     cpu_start_ = process_cpu_seconds().value_or(0);
     own_start_ = thread_cpu_seconds();
@@ -39,9 +52,9 @@ class CpuUse {
     const double own = thread_cpu_seconds().value_or(0);
     const double all = process_cpu_seconds().value_or(0) - cpu_start_;
     wall_seconds_ += wall;
-    cpu_seconds_ += all;
-    if (own_start_) others_seconds_ += all - (own - *own_start_);
-    call_seconds_.push_back(wall / static_cast<double>(calls));
+    cpu_seconds_ += all - reading_seconds_;
+    if (own_start_) others_seconds_ += all - (own - *own_start_) - others_reading_seconds_;
+
     calls_ += calls;
   }
 
@@ -50,8 +63,12 @@ class CpuUse {
   }
   [[nodiscard]] double busy_cpus() const { return wall_seconds_ > 0 ? cpu_seconds_ / wall_seconds_ : 0; }
   [[nodiscard]] std::int64_t calls() const { return calls_; }
-  [[nodiscard]] double cpu_seconds_per_call() const { return cpu_seconds_ / static_cast<double>(calls_); }
-  [[nodiscard]] double median_call_seconds() const { return median(call_seconds_); }
+  [[nodiscard]] double cpu_seconds_per_call() const {
+    return std::max(cpu_seconds_, 0.0) / static_cast<double>(calls_);
+  }
+  [[nodiscard]] double others_seconds_per_call() const {
+    return others_seconds_ / static_cast<double>(calls_);
+  }
 
   /// Whether more than one CPU went into a call that takes `seconds`, and other threads had a fair part in
   /// that. Unlike `busy_cpus`, this holds where other programs take CPUs away.
@@ -60,10 +77,12 @@ class CpuUse {
   }
 
  private:
+  double reading_seconds_ = 0;
+  double others_reading_seconds_ = 0;
   double cpu_start_ = 0;
   std::chrono::steady_clock::time_point wall_start_;
   std::optional<double> own_start_;
-  std::vector<double> call_seconds_;
+
   double others_seconds_ = 0;
   double cpu_seconds_ = 0;
   double wall_seconds_ = 0;
@@ -81,27 +100,41 @@ inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
   return use;
 }
 
-/// Whether the threads that are busy anyway do a part of a call. If they do, the caller waits for them when
-/// all share one CPU, by spinning or by sleeping.
+/// Whether the threads that are busy anyway do a part of a call. If they do, then with all on one CPU the
+/// caller either sleeps in each call, or never comes near the usual time, as it spins or does their part too.
 inline bool depends_on_other_threads(const std::function<void()>& call, double usual_seconds) {
-  CpuUse confined;
-  const std::optional<ThreadUse> use = run_on_one_cpu([&] { confined = cpu_use_of(call, 0.1); });
-  const auto calls = static_cast<double>(confined.calls());
-  return use &&
-         (use->cpu_seconds > 1.6 * usual_seconds * calls || 2 * static_cast<double>(use->sleeps) > calls);
+  double least_seconds = std::numeric_limits<double>::max();
+  std::int64_t calls = 0;
+  const auto is_slow = [&] { return least_seconds > 1.2 * usual_seconds; };
+  const std::optional<std::int64_t> sleeps = run_on_one_cpu([&] {
+    const auto start = std::chrono::steady_clock::now();
+    const auto batch = static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, 1e4));
+    for (int turn = 0;
+         turn < 4 || (is_slow() && std::chrono::steady_clock::now() - start < std::chrono::milliseconds(300));
+         ++turn) {
+      const double before = thread_cpu_seconds().value_or(0);
+      for (std::int64_t i = 0; i < batch; ++i, ++calls) call();
+      least_seconds =
+          std::min(least_seconds, (thread_cpu_seconds().value_or(0) - before) / static_cast<double>(batch));
+    }
+  });
+  return sleeps && (is_slow() || 2 * *sleeps > calls);
 }
 
 /// Empty unless the kernel keeps more than `threads` CPUs busy. It makes further calls only if the `timed`
 /// ones suggest so, since the system counts another thread's time in ticks, and the program may have busy
-/// threads too.
-inline std::string excess_threads(const CpuUse& timed, int threads, const std::function<void()>& call) {
+/// threads too. `usual` is the median time of those, and with `has_setup` they include a set-up.
+inline std::string excess_threads(const CpuUse& timed, double usual, bool has_setup, int threads,
+                                  const std::function<void()>& call) {
   const double limit = threads + std::max(0.15, 0.05 * threads);
-  const double usual = timed.median_call_seconds();
   const auto is_beyond = [&](const CpuUse& use) {
     return use.busy_cpus() > limit || (threads == 1 && use.is_shared_out(usual));
   };
-  if (!is_beyond(timed)) return {};
-  const CpuUse again = cpu_use_of(call, 0.1);
+  if (!is_beyond(timed) && !(has_setup && timed.others_seconds_per_call() > (limit - 1) * usual)) return {};
+  // Another program may keep a second thread from its CPU for a while.
+  CpuUse again = cpu_use_of(call, 0.1);
+  for (int turn = 0; turn < 3 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual); ++turn)
+    again = cpu_use_of(call, 0.1);
   if (!is_beyond(again)) return {};
   wait_for_idle_threads(1);
   const double idle =

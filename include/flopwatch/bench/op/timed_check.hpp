@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@
 #include "flopwatch/bench/op/op_counters.hpp"
 #include "flopwatch/bench/op/thread_check.hpp"
 #include "flopwatch/harness/loop.hpp"
+#include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/harness/stopwatch.hpp"
 #include "flopwatch/tune/choose_kernel.hpp"
 #include "flopwatch/tune/rotation.hpp"
@@ -35,13 +37,20 @@ inline Index timed_check_bytes(const Op& op) {
   return bytes;
 }
 
+inline Check thrown_check(const std::exception& error) {
+  return {.error = unbounded_error, .message = concat("it threw: ", error.what())};
+}
+
 /// A body for `measure`, `compare` or `rank`. A wrong call throws an Error of the kind failed_check.
 class TimedKernel final : public SampleObserver {
  public:
   /// The choice and the inputs must outlive it. `seconds` is about how long it will be timed, and with 0
-  /// nothing is checked.
-  TimedKernel(const Choice& choice, TimedInputs& inputs, Cache cache, double seconds)
-      : rotation_(choice.kernel, inputs, cache),
+  /// nothing is checked. `setup`, which may be empty, runs before the calls that lie outside the samples.
+  TimedKernel(const Choice& choice, TimedInputs& inputs, Cache cache, double seconds,
+              std::function<void()> setup)
+      : choice_(&choice),
+        setup_(std::move(setup)),
+        rotation_(choice.kernel, inputs, cache),
         device_(inputs.buffers().device()),
         info_(device_.info()),
         op_(inputs.buffers().op()),
@@ -60,7 +69,14 @@ class TimedKernel final : public SampleObserver {
   }
 
   void operator()() {
-    rotation_.kernel().run(std::exchange(is_prepared_, false) ? rotation_.arguments() : rotation_.advance());
+    try {
+      rotation_.kernel().run(std::exchange(is_prepared_, false) ? rotation_.arguments()
+                                                                : rotation_.advance());
+    } catch (const std::exception& error) {
+      found_ = thrown_check(error);
+      has_thrown_ = true;
+      throw;
+    }
   }
 
   /// Tells `counters` of each sample. They must outlive the timing.
@@ -85,12 +101,13 @@ class TimedKernel final : public SampleObserver {
     if (counters_ != nullptr) counters_->before_sample();
   }
 
-  void after_sample(std::int64_t calls) override {
+  void after_sample(std::int64_t calls, double seconds) override {
     if (checks_sample_ && completion_) completion_->finish(rotation_.arguments());
     if (counters_ != nullptr) counters_->after_sample(calls);
     call_seconds_ = use_.elapsed_seconds() / static_cast<double>(calls + primed_);
 
     use_.stop(calls + primed_);
+    samples_.push_back(seconds);
     if (checks_sample_) judge(false, std::chrono::steady_clock::now());
   }
 
@@ -105,7 +122,7 @@ class TimedKernel final : public SampleObserver {
   /// Ends the timing: checks a few more calls if there were few, the last on all of its output, and the
   /// threads.
   void finish(bool all) {
-    if (seconds_ <= 0) return;
+    if (seconds_ <= 0 || samples_.empty()) return;
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds_ / 16);
     const std::int64_t least = rotation_.kernel().from_user ? 3 : 0;
     while (calls_checked_ < least ||
@@ -113,36 +130,47 @@ class TimedKernel final : public SampleObserver {
             std::chrono::steady_clock::now() + std::chrono::duration<double>(cost_seconds_) < deadline))
       check_run(false);
     if (all) check_run(true);
+    const auto call = [this] {
+      if (renews_always_) prepare_calls(1);
+      (*this)();
+    };
     const std::string excess =
-        info_.threads && !is_queued(info_) ? excess_threads(use_, *info_.threads, std::ref(*this)) : "";
+        info_.threads && !is_queued(info_)
+            ? excess_threads(use_, median(samples_), static_cast<bool>(setup_), *info_.threads, call)
+            : "";
     if (!excess.empty()) fail(excess, unbounded_error);
   }
 
-  /// Adds what was found to the check that came before the timing.
-  void add_to(Check& check) const {
-    if (seconds_ <= 0) return;
+  /// Adds what was found since the last time to the check that came before the timing.
+  void add_to(Choice& choice) {
+    if (!choice.check && has_thrown_) choice.check = found_;
+    if (!choice.check) return;
+    Check& check = *choice.check;
     check.passed = check.passed && found_.passed;
     if (check.message.empty()) check.message = found_.message;
     check.error = std::max(check.error, found_.error);
     check.elements = std::max(check.elements, found_.elements);
-    check.timed_calls = check.timed_calls.value_or(0) + calls_checked_;
+    check.timed_calls = check.timed_calls.value_or(0) + std::exchange(calls_checked_, 0);
+    choice.threw = choice.threw || has_thrown_;
   }
 
   /// Whether the times are too short, since the kernel gained from what one call's inputs share with the
   /// last's.
+  /// Cold copies cannot be drawn anew before each call, so a kernel that gains from theirs fails.
   [[nodiscard]] bool has_reused_inputs() {
-    if (seconds_ <= 0 || renews_always_ || !rotation_.kernel().from_user || !rotation_.needs_renewal())
-      return false;
-    DeviceStopwatch watch(device_);
-    return gains_from_old_inputs(rotation_, use_.median_call_seconds(), [&] {
-      prepare_checked_call();
-      watch.start();
-      (*this)();
-      const double seconds = watch.stop();
-      if (completion_) completion_->finish(rotation_.arguments());
-      judge(false, std::chrono::steady_clock::now());
-      return seconds;
-    });
+    if (seconds_ <= 0 || samples_.empty() || renews_always_ || !rotation_.kernel().from_user) return false;
+    TimedInputs& inputs = rotation_.inputs();
+    const double usual = median(samples_);
+    if (rotation_.needs_renewal())
+      return gains_from_old_inputs(
+          inputs, usual, [this] { call_with_setup(); }, [this] { return time_checked_call(); });
+    TimedKernel hot(*choice_, inputs, Cache::hot, seconds_, setup_);
+    for (int i = 0; i < 8; ++i) {
+      inputs.renew();
+      if (!is_far_slower(hot.time_checked_call(), usual, inputs.buffers())) return false;
+    }
+    fail("it is far quicker on cold values that it has met than on new ones in a cache, so it keeps results",
+         unbounded_error);
   }
 
   [[nodiscard]] bool has_failed() const { return !found_.passed; }
@@ -163,6 +191,23 @@ class TimedKernel final : public SampleObserver {
            std::chrono::duration<double>(-mean * std::log(1 - random_.uniform(0, 1)));
   }
 
+  void call_with_setup() {
+    if (setup_) setup_();
+    (*this)();
+  }
+
+  double time_checked_call() {
+    DeviceStopwatch watch(device_);
+    prepare_checked_call();
+    if (setup_) setup_();
+    watch.start();
+    (*this)();
+    const double seconds = watch.stop();
+    if (completion_) completion_->finish(rotation_.arguments());
+    judge(false, std::chrono::steady_clock::now());
+    return seconds;
+  }
+
   /// Sees to it that each of the next calls has inputs of its own.
   void renew_for(std::int64_t calls) {
     const bool has_room =
@@ -177,7 +222,7 @@ class TimedKernel final : public SampleObserver {
   /// made.
   std::int64_t prime() {
     if (!std::exchange(is_disturbed_, false) || call_seconds_ > long_call_seconds) return 0;
-    rotation_();
+    call_with_setup();
     device_.synchronize();
     return 1;
   }
@@ -201,8 +246,9 @@ class TimedKernel final : public SampleObserver {
     const std::int64_t calls = random_.between(1, usual_calls_);
     renew_for(usual_calls_);
     prime();
-    for (std::int64_t call = 1; call < calls; ++call) rotation_();
+    for (std::int64_t call = 1; call < calls; ++call) call_with_setup();
     prepare_checked_call();
+    if (setup_) setup_();
     if (completion_) completion_->start(rotation_.arguments());
     (*this)();
     if (completion_) completion_->finish(rotation_.arguments());
@@ -211,9 +257,17 @@ class TimedKernel final : public SampleObserver {
 
   void judge(bool all, std::chrono::steady_clock::time_point began) {
     const Arguments& arguments = rotation_.arguments();
+    // A user's op that is fed its own output may grow until it overflows, and there is then no right answer.
+    bool has_blown_up = false;
     const auto input = [&](std::size_t i, std::span<const Index> offsets) {
-      if (before_[i])
-        return download_picks(device_, before_[i].get(), op_.operands()[i].dtype, Picks(offsets));
+      if (before_[i]) {
+        const DType dtype = op_.operands()[i].dtype;
+        std::vector<double> values = download_picks(device_, before_[i].get(), dtype, Picks(offsets));
+        const auto is_huge = [&](double value) { return !is_finite(rounded_to(dtype, value * value)); };
+        has_blown_up = has_blown_up || (!op_.data().is_built_in && is_floating(dtype) &&
+                                        std::ranges::any_of(values, is_huge));
+        return values;
+      }
       const RotatingKernel::Contents contents = rotation_.contents(i);
       return contents.data->at(offsets, contents.shift);
     };
@@ -226,7 +280,7 @@ class TimedKernel final : public SampleObserver {
     if (const std::string_view fault = completion_ ? completion_->fault(arguments) : ""; !fault.empty())
       fail(std::string(fault), unbounded_error);
     Index elements = 0;
-    for (const Judgement& one : judged) {
+    for (const Judgement& one : has_blown_up ? Judgements{} : judged) {
       if (one.wrong > 0)
         fail(concat("it was right before the timing, and wrong during it: ", one.worst, one.extent),
              one.error);
@@ -244,6 +298,8 @@ class TimedKernel final : public SampleObserver {
     throw Error(ErrorKind::failed_check, found_.message);
   }
 
+  const Choice* choice_;
+  std::function<void()> setup_;
   RotatingKernel rotation_;
   AnyBackend device_;
   DeviceInfo info_;
@@ -256,7 +312,8 @@ class TimedKernel final : public SampleObserver {
   std::optional<CompletionWatch> completion_;
   std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>> due_;
   double cost_seconds_ = 0;  ///< Of checking one call.
-  double call_seconds_ = 0;
+  double call_seconds_ = 0;  ///< Wall time in the last sample.
+  std::vector<double> samples_;
 
   std::int64_t last_calls_ = 1;
   std::int64_t usual_calls_ = 1;
@@ -264,6 +321,7 @@ class TimedKernel final : public SampleObserver {
   std::int64_t calls_checked_ = 0;
   bool checks_sample_ = false;
   bool is_prepared_ = false;
+  bool has_thrown_ = false;
   bool is_disturbed_ = false;
   OpCounters* counters_ = nullptr;
   CpuUse use_;
