@@ -6,13 +6,14 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <optional>
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/system/cpu_time.hpp"
 #include "flopwatch/system/one_cpu.hpp"
 
@@ -101,24 +102,27 @@ inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
 }
 
 /// Whether the threads that are busy anyway do a part of a call. If they do, then with all on one CPU the
-/// caller either sleeps in each call, or never comes near the usual time, as it spins or does their part too.
+/// caller either sleeps in each call, or takes longer, as it spins or does their part too.
 inline bool depends_on_other_threads(const std::function<void()>& call, double usual_seconds) {
-  double least_seconds = std::numeric_limits<double>::max();
+  const auto batch = static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, 1e4));
   std::int64_t calls = 0;
-  const auto is_slow = [&] { return least_seconds > 1.2 * usual_seconds; };
-  const std::optional<std::int64_t> sleeps = run_on_one_cpu([&] {
-    const auto start = std::chrono::steady_clock::now();
-    const auto batch = static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, 1e4));
-    for (int turn = 0;
-         turn < 4 || (is_slow() && std::chrono::steady_clock::now() - start < std::chrono::milliseconds(300));
-         ++turn) {
+  // The least time would be that of a call which another thread finished while the caller was preempted.
+  const auto median_seconds = [&] {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(40);
+    std::vector<double> seconds;
+    while (seconds.size() < 3 || std::chrono::steady_clock::now() < end) {
       const double before = thread_cpu_seconds().value_or(0);
       for (std::int64_t i = 0; i < batch; ++i, ++calls) call();
-      least_seconds =
-          std::min(least_seconds, (thread_cpu_seconds().value_or(0) - before) / static_cast<double>(batch));
+      seconds.push_back((thread_cpu_seconds().value_or(0) - before) / static_cast<double>(batch));
     }
+    return median(seconds);
+  };
+  bool is_slow = true;
+  const std::optional<std::int64_t> sleeps = run_on_one_cpu([&] {
+    // The machine itself may be slower for a while.
+    for (int turn = 0; turn < 8 && is_slow; ++turn) is_slow = median_seconds() > 1.2 * usual_seconds;
   });
-  return sleeps && (is_slow() || 2 * *sleeps > calls);
+  return sleeps && (is_slow || 2 * *sleeps > calls);
 }
 
 /// Empty unless the kernel keeps more than `threads` CPUs busy. It makes further calls only if the `timed`
