@@ -1,9 +1,12 @@
 // A Llama that is split among ranks.
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "flopwatch/benchmark.hpp"
+#include "flopwatch/models/llama/share.hpp"
 #include "models/fixtures.hpp"
 #include "mpi/world.hpp"
 #include "run/naive_llama.hpp"
@@ -49,7 +52,11 @@ void check_splits(const AnyBackend& device, const Llama& model, GenerateOptions 
     CHECK(all.result.flops.value() == Approx(one.result.flops.value()));
     const Generation& own = all.result.generation.value();
     CHECK(100 * own.weight_bytes < 65 * one.result.generation.value().weight_bytes);
-    const Index layers = detail::divide_up(model.layers, options.ranks.size());
+    // In so small a model, the buffers of the check decide which rank is the fullest.
+    const std::vector<RankFigures>& ranks = all.result.parallel.value().ranks;
+    const auto fullest = std::ranges::max_element(ranks, {}, &RankFigures::peak_memory_bytes) - ranks.begin();
+    const Index layers =
+        detail::stretch_of(model.layers, 1, {split, static_cast<int>(fullest), options.ranks.size()}).count;
     CHECK(own.cache_bytes == (split == Split::tensor
                                   ? one.result.generation->cache_bytes / options.ranks.size()
                                   : one.result.generation->cache_bytes / model.layers * layers));
