@@ -118,7 +118,7 @@ class Conditioning {
   void visit_misses(const Expected& moved, Cursor& cursor, const Response& note) {
     std::vector<Miss>& misses = outputs_[moved.position].misses;
     const Index first = std::exchange(cursor.place, cursor.place + std::ssize(moved.values));
-    for (; cursor.miss < misses.size() && misses[cursor.miss].place < cursor.place; ++cursor.miss) {
+    for (; cursor.miss < misses.size() && cursor.place > misses[cursor.miss].place; ++cursor.miss) {
       Miss& miss = misses[cursor.miss];
       const std::size_t i = to_size(miss.place - first);
       const double response = std::fabs(moved.values[i] - miss.expected);

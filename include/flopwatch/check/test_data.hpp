@@ -84,7 +84,7 @@ class TestData {
     } else {
       const HardInput* const hard = hard_input_for(choice.hard, operand_);
       // One factor of a product keeps its sign.
-      const bool negated = choice.mirrored && !(factor && position == 0) && is_floating(operand_.dtype) &&
+      const bool negated = choice.mirrored && (!factor || position == 1) && is_floating(operand_.dtype) &&
                            operand_.values.low == -operand_.values.high;
       draw_pool(random, choice.fill, factor, hard, negated);
       if (hard != nullptr) by_place_ = hard_values_by_place(*hard, op, operand_, random);
