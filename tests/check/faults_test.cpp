@@ -51,8 +51,11 @@ TEST_CASE("each fault is caught at any length of the sum") {
              ContainsSubstring("6 of 6 checked elements are wrong: all over"));
   CHECK_THAT(message_for(op, {.store = [](float* c, Index i, float sum) { c[i] = i % 3 == 2 ? c[i] : sum; }}),
              StartsWith("c[b=0, m=0, n=2] was not written") && ContainsSubstring("last column only"));
-  CHECK_THAT(message_for(op, {.afterwards = [](float*, float* c) { c[6] = 0; }}),
-             StartsWith("it wrote past the end of c"));
+  // AddressSanitizer would end the program at a stray access, before the guards are read.
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(message_for(op, {.afterwards = [](float*, float* c) { c[6] = 0; }}),
+               StartsWith("it wrote past the end of c"));
+  }
   CHECK_THAT(message_for(op, {.afterwards = [](float* a, float*) { a[5] = 3; }}),
              StartsWith("it changed the input a[b=0, m=0, k=5]"));
   CHECK_THAT(message_for(op, {.store = [](float* c, Index i, float sum) { c[i] = (0 * c[i]) + sum; }}),
@@ -67,9 +70,13 @@ TEST_CASE("a kernel that runs past its inputs and its output alike is caught") {
   const auto rounded_up = [](const float* a, const float* b, float* y) {
     for (Index i = 0; i < 1008; ++i) y[i] = a[i] + b[i];
   };
-  CHECK_THAT(verify<float>(Add{1001}, rounded_up).message, StartsWith("it wrote past the end of y"));
-  CHECK_THAT(message_for({.m = 2, .n = 3, .k = 4}, {.afterwards = [](float*, float* c) { c[6] += 1; }}),
-             StartsWith("it wrote past the end of c"));
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(verify<float>(Add{1001}, rounded_up).message, StartsWith("it wrote past the end of y"));
+  }
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(message_for({.m = 2, .n = 3, .k = 4}, {.afterwards = [](float*, float* c) { c[6] += 1; }}),
+               StartsWith("it wrote past the end of c"));
+  }
 }
 
 TEST_CASE("the mantissa bits are counted, whether a kernel rounds or truncates") {

@@ -115,7 +115,10 @@ TEST_CASE("a workspace may be neither overrun nor trusted") {
   kernel.workspace_bytes = 8;
   const Kernel overruns =
       followed_by(kernel, [](const Arguments& given) { static_cast<float*>(given.workspace)[2] = 0; });
-  CHECK_THAT(check_on_host(op, overruns).message, StartsWith("it wrote past the end of its workspace"));
+  // AddressSanitizer would end the program at a stray access, before the guards are read.
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(check_on_host(op, overruns).message, StartsWith("it wrote past the end of its workspace"));
+  }
   const Kernel trusts = followed_by(kernel, [](const Arguments& given) {
     *given.get<float>("y") += *static_cast<float*>(given.workspace);
   });

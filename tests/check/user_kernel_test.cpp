@@ -163,13 +163,18 @@ TEST_CASE("a kernel may pack its weights and take workspace") {
   const UserKernel kernel(function, {.workspace_bytes = 80, .packing = Packing{"b", 160, widen}});
   CHECK(verify<float>(op, kernel).message.empty());
   scratch_floats = 21;
-  CHECK_THAT(verify<float>(op, kernel).message, StartsWith("it wrote past the end of its workspace"));
+  // AddressSanitizer would end the program at a stray access, before the guards are read.
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(verify<float>(op, kernel).message, StartsWith("it wrote past the end of its workspace"));
+  }
 
   scratch_floats = 20;
-  CHECK_THAT(
-      verify<float>(op, UserKernel(function, {.workspace_bytes = 80, .packing = Packing{"b", 152, widen}}))
-          .message,
-      StartsWith("it wrote past the end of the packed operand"));
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(
+        verify<float>(op, UserKernel(function, {.workspace_bytes = 80, .packing = Packing{"b", 152, widen}}))
+            .message,
+        StartsWith("it wrote past the end of the packed operand"));
+  }
 
   const auto plain = [](const float*, const float*, float*) {};
   const auto refused = [&](const KernelTraits& traits) {

@@ -118,9 +118,14 @@ TEST_CASE("verify says which element is wrong") {
 
 TEST_CASE("verify catches writes to memory that is not the output") {
   const Matmul op{.m = 3, .n = 5, .k = 4, .ldc = 6, .accumulate = GENERATE(false, true)};
-  CHECK_THAT(with_fault(op, [](float*, float* c) { c[17] = 0; }), StartsWith("it wrote past the end of c"));
-  CHECK_THAT(with_fault(op, [](float*, float* c) { c[-1] = 0; }),
-             StartsWith("it wrote before the start of c"));
+  // AddressSanitizer would end the program at a stray access, before the guards are read.
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(with_fault(op, [](float*, float* c) { c[17] = 0; }), StartsWith("it wrote past the end of c"));
+  }
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(with_fault(op, [](float*, float* c) { c[-1] = 0; }),
+               StartsWith("it wrote before the start of c"));
+  }
   CHECK_THAT(with_fault(op, [](float*, float* c) { c[11] = 9; }),
              StartsWith("it wrote between the rows, at c[b=0, m=1, n=5]"));
   CHECK_THAT(with_fault(op, [](float* a, float*) { a[6] = 9; }),
@@ -136,8 +141,10 @@ TEST_CASE("verify catches an output that is unwritten, or made from what was nev
   CHECK_THAT(doing({.m = 3, .n = 5, .k = 4, .accumulate = true}).message,
              ContainsSubstring("its old contents"));
   CHECK(!doing({.m = 3, .n = 5, .k = 4, .transpose_b = true}).passed);
-  CHECK_THAT(with_fault(op, [](const float* a, float* c) { c[0] += 0 * a[12]; }),
-             ContainsSubstring("out of bounds"));
+  if (!detail::under_address_sanitizer()) {
+    CHECK_THAT(with_fault(op, [](const float* a, float* c) { c[0] += 0 * a[12]; }),
+               ContainsSubstring("out of bounds"));
+  }
 }
 
 TEST_CASE("in_place catches a kernel that overwrites its residual too soon") {

@@ -70,8 +70,9 @@ struct Softmax {
     if (backward) return {};
     HardCases cases = detail::logit_cases("x", scale);
     // With a mask and minus infinity together, a row could be left with no finite logit that counts.
-    cases.push_back(
-        {"masked", {masked ? HardInput{"mask", {0, 0}} : HardInput{"x", {}, HardPattern::masked}}});
+    HardInput input{"x", {}, HardPattern::masked};
+    if (masked) input = {"mask", {0, 0}};
+    cases.push_back({"masked", {input}});
     return cases;
   }
 
