@@ -8,6 +8,7 @@
 #include <string>
 
 #include "flopwatch/backends/host.hpp"
+#include "flopwatch/system/address_sanitizer.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"

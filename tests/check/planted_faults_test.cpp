@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/system/address_sanitizer.hpp"
 #include "flopwatch/verify.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"

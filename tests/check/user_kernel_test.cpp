@@ -1,4 +1,6 @@
 #include "flopwatch/check/user_kernel.hpp"
+#include "flopwatch/check/pattern.hpp"
+#include "flopwatch/system/address_sanitizer.hpp"
 
 #include <Eigen/Core>
 #include <algorithm>

@@ -1,4 +1,5 @@
 #include "flopwatch/verify.hpp"
+#include "flopwatch/system/address_sanitizer.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -134,7 +134,8 @@ inline std::string excess_threads(const CpuUse& timed, double usual, bool has_se
   const auto is_beyond = [&](const CpuUse& use) {
     return use.busy_cpus() > limit || (threads == 1 && use.is_shared_out(usual));
   };
-  if (!is_beyond(timed) && !(has_setup && timed.others_seconds_per_call() > (limit - 1) * usual)) return {};
+  const bool is_diluted = has_setup && timed.others_seconds_per_call() > (limit - 1) * usual;
+  if (!is_beyond(timed) && !is_diluted) return {};
   // Another program may keep a second thread from its CPU for a while.
   CpuUse again = cpu_use_of(call, 0.1);
   for (int turn = 0; turn < 3 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual); ++turn)
