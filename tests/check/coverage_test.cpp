@@ -74,10 +74,11 @@ TEST_CASE("an element that is always 0 is found behind a ReLU, and so are two co
   for (const char* const text :
        {"matmul 200x210x220 bias activation=relu", "activate count=50000 activation=relu"})
     CHECK(finds(parse_op(text), [&](float* y) { y[place * 211] = 0; }));
+  const auto swap_columns = [&](float* c) {
+    for (Index i = 0; i < 200; ++i) std::swap(c[(i * 210) + place], c[(i * 210) + place + 1]);
+  };
   for (const char* const text : {"matmul 200x210x220", "matmul 200x210x220 activation=relu"})
-    CHECK(finds(parse_op(text), [&](float* c) {
-      for (Index i = 0; i < 200; ++i) std::swap(c[(i * 210) + place], c[(i * 210) + place + 1]);
-    }));
+    CHECK(finds(parse_op(text), swap_columns));
 }
 
 TEST_CASE("an error of one in a long sum of whole numbers is found outside the slice") {
