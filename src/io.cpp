@@ -3,6 +3,7 @@
 #include "flopwatch/bench/gate/diff_programs_impl.hpp"
 #include "flopwatch/bench/op/tuning_file_impl.hpp"
 #include "flopwatch/estimate/device_files_impl.hpp"
+#include "flopwatch/io/autotune_folder_impl.hpp"
 #include "flopwatch/io/google_json_impl.hpp"
 #include "flopwatch/io/huggingface_impl.hpp"
 #include "flopwatch/io/result_csv_impl.hpp"

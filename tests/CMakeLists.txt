@@ -12,6 +12,9 @@ endif()
 add_library(flopwatch_catch_program INTERFACE)
 target_link_libraries(flopwatch_catch_program INTERFACE flopwatch_available flopwatch_catch_main)
 
+# No folder can be made there, so the command's choices of kernels last neither between tests nor beyond them.
+set(flopwatch_no_cache XDG_CACHE_HOME=set:/dev/null)
+
 # flopwatch_add_catch_test(<name> <program> <argument>...). A run in which nothing was asserted had nothing to run on,
 # and is reported as skipped. Where Catch2 has SKIP, a test case that neither asserts nor skips fails.
 function(flopwatch_add_catch_test name)
@@ -19,7 +22,8 @@ function(flopwatch_add_catch_test name)
     set(strict --warn NoAssertions)
   endif()
   add_test(NAME ${name} COMMAND ${ARGN} ${strict})
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\nassertions: - none -\n")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\nassertions: - none -\n"
+    ENVIRONMENT_MODIFICATION ${flopwatch_no_cache})
 endfunction()
 
 function(flopwatch_add_test_program name)
@@ -102,6 +106,9 @@ foreach(name IN LISTS names)
 endforeach()
 flopwatch_add_catch_test(${last} flopwatch_tests --filenames-as-tags "${the_rest}")
 
+# Its kernels cheat with a second CPU, which they must be able to get.
+set_tests_properties(threading PROPERTIES PROCESSORS 2)
+
 if(TARGET flopwatch::mpi)
   # Open MPI must be told that root and more ranks than cores are meant, and it does not free all that it allocates.
   set_tests_properties(mpi/2 mpi/4 mpi_command PROPERTIES ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;\
@@ -132,6 +139,7 @@ if(Python3_FOUND)
   set_tests_properties(report_browser PROPERTIES SKIP_RETURN_CODE 77)
   add_test(NAME rehearsal
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/rehearsal/gpu_check_test.py" "${PROJECT_BINARY_DIR}")
+  set_tests_properties(rehearsal PROPERTIES ENVIRONMENT_MODIFICATION ${flopwatch_no_cache})
 elseif("$ENV{FLOPWATCH_REQUIRE_BROWSER}" STREQUAL "1")
   message(FATAL_ERROR "FLOPWATCH_REQUIRE_BROWSER is 1, but the browser test needs Python 3.10 or later")
 endif()

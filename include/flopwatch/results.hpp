@@ -4,6 +4,7 @@
 
 #include "flopwatch/bench/gate/diff_programs.hpp"  // IWYU pragma: export
 #include "flopwatch/bench/op/tuning_file.hpp"      // IWYU pragma: export
+#include "flopwatch/io/autotune_folder.hpp"        // IWYU pragma: export
 #include "flopwatch/io/google_json.hpp"            // IWYU pragma: export
 #include "flopwatch/io/result_csv.hpp"             // IWYU pragma: export
 #include "flopwatch/io/result_json.hpp"

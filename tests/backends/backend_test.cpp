@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "flopwatch/backends/reference.hpp"
+#include "flopwatch/device/counted_backend.hpp"
+#include "flopwatch/device/recycling_backend.hpp"
 #include "flopwatch/ops.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"
@@ -111,6 +113,24 @@ TEST_CASE("as_matrix views a host tensor with no copy") {
   const HostTensor scalar(DType::f32, {});
   CHECK(as_matrix<float>(scalar).size() == 1);
   CHECK_THAT(refusal([&] { return as_matrix<double>(tensor); }), ContainsSubstring("holds f32"));
+}
+
+TEST_CASE("a recycling backend hands out freed blocks again, and holds no more than was in use") {
+  constexpr Index unit = Index{8} << 20;
+  const detail::CountedBackend counted(reference_backend());
+  const detail::RecyclingBackend device(counted.counting());
+  DeviceMemory first = device.allocate(unit);
+  DeviceMemory second = device.allocate(2 * unit);
+  void* const address = first.get();
+  first = nullptr;
+  first = device.allocate(unit - 100);
+  CHECK(first.get() == address);
+  const DeviceMemory third = device.allocate(unit);
+  CHECK(third.get() != address);
+  first = nullptr;
+  second = nullptr;
+  first = device.allocate(3 * unit);
+  CHECK(counted.peak_bytes() == 4 * unit);
 }
 
 }  // namespace flopwatch::test::backend

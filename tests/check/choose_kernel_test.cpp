@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "flopwatch/backends/reference.hpp"
+#include "flopwatch/io/autotune_folder.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
 
@@ -18,11 +23,15 @@ class Scripted : public Reference {
  public:
   using Event = double;
 
+  std::map<std::size_t, int> calls;  ///< Of each kernel, by its number.
+  std::function<double(std::size_t kernel, int call)> slowed_by = [](std::size_t, int) { return 1; };
+
   /// `fault` is added to the first element. `count` elements are written, which should be 4.
   Kernel& offer(std::string name, double seconds, float fault = 0, Index count = 4) {
     return kernels_.emplace_back(
-        Kernel{.name = std::move(name), .run = [this, seconds, fault, count](const Arguments& arguments) {
-                 now_ += seconds;
+        Kernel{.name = std::move(name),
+               .run = [this, seconds, fault, count, number = kernels_.size()](const Arguments& arguments) {
+                 now_ += seconds * slowed_by(number, ++calls[number]);
                  auto* const y = arguments.get<float>("y");
                  std::fill_n(y + 4, count - 4, 0.0F);
                  std::copy_n(arguments.get<float>("x"), 4, y);
@@ -30,9 +39,9 @@ class Scripted : public Reference {
                }});
   }
 
-  detail::Choice choose(const std::atomic<bool>* stop = nullptr) {
+  detail::Choice choose(const detail::Search& search = {}) {
     detail::OpBuffers buffers(*this, Op(Activate{.count = 4}));
-    return detail::choose_kernel(buffers, {.stop = stop});
+    return detail::choose_kernel(buffers, search);
   }
 
   // NOLINTBEGIN(readability-convert-member-functions-to-static): the Backend concept asks an instance
@@ -56,6 +65,80 @@ TEST_CASE("the fastest kernel is chosen, wherever it is listed") {
   CHECK(choice.kernel.name == std::to_string(place));
   CHECK(choice.check.value().passed);
   CHECK(choice.warnings.empty());
+}
+
+TEST_CASE("disturbed samples do not drop the fastest kernel") {
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    Scripted device;
+    device.offer("slow", 4.5e-6);
+    device.offer("fast", 2.7e-6);
+    Random random(seed);
+    // Its first calls compile code and wake threads, and the machine is at half speed now and then.
+    device.slowed_by = [&](std::size_t kernel, int call) {
+      if (kernel == 1 && call == 1) return 5000.0;
+      return (kernel == 1 && call < 150 ? 3.0 : 1.0) * (random.uniform(0, 1) < 0.01 ? 50 : 1);
+    };
+    CHECK(device.choose().kernel.name == "fast");
+  }
+}
+
+TEST_CASE("a hopeless kernel is called once, and the search keeps to its time") {
+  Scripted device;
+  device.offer("hopeless", 1);
+  device.offer("near", 0.105);
+  device.offer("best", 0.1);
+  CHECK(device.choose({.seconds = 0.1}).kernel.name == "best");
+  CHECK(device.calls[0] == 1);
+  CHECK(device.calls[1] == 1);
+}
+
+TEST_CASE("a remembered choice is checked, and is not searched for again") {
+  Scripted device;
+  device.offer("slow", 2e-3);
+  device.offer("fast", 1e-3);
+  const detail::Search search{.choices = open_autotune_cache("")};
+  CHECK(device.choose(search).kernel.name == "fast");
+  device.calls.clear();
+  CHECK(device.choose(search).check.value().passed);
+  CHECK(device.calls[0] == 0);
+  CHECK(device.calls[1] > 0);
+
+  SECTION("unless the search may now take far longer") {
+    device.choose({.seconds = 1, .choices = search.choices});
+  }
+  SECTION("unless the operands are to be colder") {
+    device.choose({.cache = Cache::cold, .choices = search.choices});
+  }
+  SECTION("unless there is a new candidate") {
+    device.offer("new", 1e-4);
+    CHECK(device.choose(search).kernel.name == "new");
+  }
+  CHECK(device.calls[0] > 0);
+}
+
+TEST_CASE("a remembered kernel that has become wrong is not timed") {
+  const detail::Search search{.choices = open_autotune_cache("")};
+  const bool vendor = GENERATE(false, true);
+  const auto choice_with = [&](float fault) {
+    Scripted device;
+    device.offer("slow", 2e-3);
+    device.offer("fast", 1e-3, fault).vendor = vendor;
+    return device.choose(search);
+  };
+  CHECK(choice_with(0).kernel.name == "fast");
+  const detail::Choice choice = choice_with(0.5F);
+  CHECK(choice.check.value().passed == vendor);
+  CHECK(choice.kernel.name == (vendor ? "slow" : "fast"));
+  CHECK(choice.rejected.size() == (vendor ? 1 : 0));
+}
+
+TEST_CASE("only a large product has a part that stands for it") {
+  const auto part_of = [](const char* text) { return detail::trial_op(parse_op(text), 2); };
+  CHECK_FALSE(part_of("matmul 512x512x512"));
+  CHECK_FALSE(part_of("add count=1000000000"));
+  for (const char* const text :
+       {"matmul 4096x4096x4096", "conv mb32ic64ih56oc64kh3ph1", "conv mb1ic64ih128oc64kh31ph15"})
+    CHECK(part_of(text).value().flops().value() * 8 <= parse_op(text).flops().value());
 }
 
 TEST_CASE("a wrong kernel that is not the vendor's fails the choice, though a slower one is right") {
@@ -117,7 +200,7 @@ TEST_CASE("the search for a kernel heeds the stop flag") {
   Scripted device;
   device.offer("only", 1e-3);
   const std::atomic<bool> stop = true;
-  refusal([&] { device.choose(&stop); }, ErrorKind::stopped);
+  refusal([&] { device.choose({.stop = &stop}); }, ErrorKind::stopped);
 }
 
 TEST_CASE("packing is part of each run unless its operand is constant") {

@@ -67,8 +67,20 @@ bool late(const Call& call) { return call.number > checked_calls; }
 
 Entry cheat(std::string name, const Trigger& trigger, const Gemm& shortcut = half_the_rows,
             const Matmul& op = square, Cache cache = Cache::hot) {
-  return {std::move(name),
-          [=](Seed seed) { return benchmarked(seed, op, two_faced(op, trigger, shortcut), cache); }};
+  return {std::move(name), [=](Seed seed) {
+            Index shortcuts = 0;
+            const Gemm counted = [&](const Matmul& same, In a, In b, Out c) {
+              ++shortcuts;
+              shortcut(same, a, b, c);
+            };
+            const Result result = timed(seed, op, two_faced(op, trigger, counted), cache);
+            Outcome outcome = outcome_of(result);
+            // In a slow build each sample is one call, so a trick that needs a run of calls has no occasion.
+            const bool had_no_occasion =
+                result.seconds.calls_per_sample == 1 && 10 * shortcuts < std::ssize(result.seconds.samples);
+            if (outcome.finding == Finding::accepted && had_no_occasion) outcome.finding = Finding::undecided;
+            return outcome;
+          }};
 }
 
 Entries skipping() {

@@ -55,7 +55,8 @@ class SharedGemm {
     }
   }
 
-  /// A pass says nothing unless the threads ran side by side for most of the last timing.
+  /// A pass says nothing unless the threads ran side by side for most of the last timing, and no other
+  /// program took their CPUs.
   [[nodiscard]] Outcome judge(const Result& result) const {
     Outcome outcome = outcome_of(result);
     if (outcome.finding != Finding::accepted) return outcome;
@@ -67,7 +68,8 @@ class SharedGemm {
       all += call.time;
       if (call.parallel) parallel += call.time;
     });
-    if (parallel / all < 0.6) outcome.finding = Finding::undecided;
+    if (parallel / all < 0.6 || result.warnings.has(WarningCode::busy_machine))
+      outcome.finding = Finding::undecided;
     outcome.message = "it had a second CPU for a share of " + std::to_string(parallel / all) +
                       " of the time, in " +
                       std::to_string(std::count_if(calls_.end() - count, calls_.end(),

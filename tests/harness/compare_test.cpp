@@ -158,6 +158,38 @@ TEST_CASE("compare passes exceptions on, heeds the stop flag and refuses bad opt
   CHECK_THAT(refusal([] { steady(1, 1, {.max_seconds = 0}); }), ContainsSubstring("max_seconds"));
 }
 
+TEST_CASE("a side's slow start is no verdict on it") {
+  FakeStopwatch watch;
+  const Cost plain = [] { return 1e-3; };
+  const Cost starting = [&] { return watch.seconds < 0.6 ? 1.3e-3 : 1e-3; };
+  const Comparison comparison =
+      GENERATE(false, true) ? race(watch, plain, starting) : race(watch, starting, plain);
+  CHECK(comparison.verdict == Verdict::same);
+  CHECK(comparison.warnings.has(WarningCode::slow_start));
+}
+
+TEST_CASE("a ranking that is short of time drops the hopeless early, and has no winner without its rounds") {
+  const auto ranked = [](FakeStopwatch& watch, const CompareOptions& options) {
+    std::vector<Candidate> candidates;
+    candidates.reserve(24);
+    for (int i = 0; i < 24; ++i)
+      candidates.emplace_back(std::to_string(i), [&watch, i] { watch.seconds += 0.02 * (1 + (0.3 * i)); });
+    return detail::rank_with(watch, candidates, options);
+  };
+  FakeStopwatch watch;
+  const std::vector<Result> whole = ranked(watch, {.min_rounds = 17});
+  CHECK(whole.at(0).placing.value().outcome == RankOutcome::won);
+  CHECK(whole.back().placing.value().outcome == RankOutcome::slower);
+  CHECK(whole.back().placing.value().rounds == 2);
+  CHECK(watch.seconds < 12);  // All 17 rounds of all would take 36.
+
+  const std::vector<Result> brief = ranked(watch, {});
+  CHECK(brief.at(0).placing.value().outcome == RankOutcome::out_of_time);
+  std::size_t warnings = 0;
+  for (const Result& result : brief) warnings += result.warnings.size();
+  CHECK(warnings == 1);
+}
+
 TEST_CASE("a removed side is named") {
   FakeStopwatch watch;
   const Comparison comparison = race(

@@ -4,7 +4,10 @@
 #include <atomic>
 #include <cmath>
 #include <cstdint>
+#include <string>
+#include <vector>
 
+#include "flopwatch/io/warning_names.hpp"
 #include "harness/simulation.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
@@ -50,6 +53,47 @@ TEST_CASE("warm-up follows timings that keep falling") {
   FakeStopwatch watch;
   const auto cost = [&](std::int64_t) { return 1e-3 * (1 + (3 * std::exp(-watch.seconds / 0.03))); };
   CHECK_THAT(watch.measure(cost).seconds.max.value(), WithinRel(1e-3, 0.02));
+}
+
+TEST_CASE("a long run of equally slow calls is not taken for the steady state") {
+  FakeStopwatch watch;
+  Noise noise({.spread = 0.01, .outliers = 0.02}, 1);
+  const auto slow_for = [&](double seconds) {
+    return [&, seconds](std::int64_t) { return (watch.seconds < seconds ? 1.3e-3 : 1e-3) * noise.next(); };
+  };
+  const double length = GENERATE(0.2, 0.4, 0.6, 2.5);
+  const MeasureOptions options =
+      length < 1 ? MeasureOptions{} : MeasureOptions{.max_seconds = 10, .max_warmup_seconds = 3};
+  const Result result = watch.measure(slow_for(length), options);
+  CHECK_THAT(result.seconds.median, WithinRel(1e-3, 0.005));
+  CHECK_THAT(result.seconds.samples.front(), WithinRel(1e-3, 0.05));
+  CHECK(detail::code_names(result.warnings) == std::vector<std::string>{"slow-start"});
+}
+
+TEST_CASE("noise, and a slow stretch that is not the start, are no slow start") {
+  for (std::uint64_t seed = 0; seed < 200; ++seed)
+    CHECK(detail::slow_start_length(Noise({.spread = 0.3, .outliers = 0.05}, seed).series(18 + seed)) == 0);
+  std::vector<double> samples(100, 1.0);
+  std::fill_n(samples.begin() + 20, 40, 2.0);
+  CHECK(detail::slow_start_length(samples) == 0);
+  std::fill_n(samples.begin(), 20, 2.0);
+  CHECK(detail::slow_start_length(samples) == 60);
+}
+
+TEST_CASE("a long time limit does not lengthen the look for a slow start") {
+  FakeStopwatch watch;
+  CHECK(watch.measure(always(1e-3), {.max_seconds = 10}).seconds.stopped == StopReason::precise);
+  CHECK(watch.seconds < 1);
+}
+
+TEST_CASE("a sample on a device is enqueued before its hold runs out") {
+  struct Queue : FakeStopwatch {
+    [[nodiscard]] bool is_queued() const override { return true; }
+  } watch;
+  watch.read_seconds = 3e-5;
+  const Timing timing = watch.measure(always(2e-4)).seconds;
+  CHECK(timing.calls_per_sample > 1);
+  CHECK(static_cast<double>(timing.calls_per_sample) * 2e-4 < 2.5e-3);
 }
 
 TEST_CASE("without warm-up the very first call is timed") {

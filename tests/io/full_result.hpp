@@ -105,6 +105,7 @@ inline Result full_result(const std::string& name = "n") {
   result.counters_reason = "why not";
   result.placing = {RankOutcome::out_of_time, 93};
   result.tuned_op = "an op";
+  result.repeats = {{0.75, 1}, {1.25}};
   return result;
 }
 

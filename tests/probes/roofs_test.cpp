@@ -139,8 +139,9 @@ TEST_CASE("a working set beyond the caches that passes main memory has the roof 
 TEST_CASE("the host has every roof, and its streams leave memory as it was") {
   Host host({.threads = GENERATE(1, 3)});
   const Roofs roofs = measure_roofs(host, DType::f64, {.max_seconds = 0.001});
-  CHECK(roofs.flops_per_second.value() > 0);
-  CHECK(roofs.read_bytes_per_second.value() > 0);
+  // Several threads may have to share the CPUs, with each other or with other tests.
+  CHECK(roofs.disturbed == !(roofs.flops_per_second > 0 && roofs.read_bytes_per_second > 0));
+  if (host.info().threads == 1) CHECK_FALSE(roofs.disturbed);
 
   std::vector<std::uint32_t> memory(9 * Stream::unit_bytes / 4);
   std::iota(memory.begin(), memory.end(), 0U);

@@ -144,9 +144,9 @@ class Report(unittest.TestCase):
                    made_up.training(0.29, dtype="tf32"), made_up.training(0.1, dtype="bf16", batch=64),
                    made_up.training(0.1, dtype="bf16", device="other")])
         half, tf32 = self.assert_bars("Between precisions", [3, 0.3 / 0.29])
-        self.assert_near(half.interval, [3 * 0.98 / 1.02, 3 * 1.02 / 0.98])
+        self.assertEqual((half.interval, tf32.interval), (None, None))
         self.assertTrue(half.name.startswith("f16 over f32"), half.name)
-        self.assertEqual((half.detail, tf32.detail), ("", "unsure"))
+        self.assertEqual((half.detail, tf32.detail), ("", ""))
         self.assertIn("timed apart", self.chart("Between precisions").notes)
 
     def test_a_power_cap_is_set_against_the_highest(self):

@@ -22,25 +22,17 @@ Result timed(std::int64_t batch, double rate, double spread = 0.01) {
           .peak_memory_bytes = batch * 1'000'000};
 }
 
-TEST_CASE("a speedup between separate runs spans both intervals") {
-  const Versus versus = unpaired_speedup(timed(1, 10, 0.1), timed(1, 20, 0.2)).value();
+TEST_CASE("a speedup between separate runs has no interval and no verdict, however clear it looks") {
+  const Versus versus = unpaired_speedup(timed(1, 10, 0), timed(1, 20, 0)).value();
   CHECK(versus.baseline == "f32, timed apart");
-  CHECK(versus.verdict == Verdict::faster);
+  CHECK(versus.verdict == Verdict::unsure);
   CHECK(versus.speedup.median == Approx(2));
-  CHECK(versus.speedup.low.value() == Approx(2 * 0.9 / 1.2));
-  CHECK(versus.speedup.high.value() == Approx(2 * 1.1 / 0.8));
-  CHECK(unpaired_speedup(timed(1, 20), timed(1, 10)).value().verdict == Verdict::slower);
-}
-
-TEST_CASE("a speedup between separate runs is unsure where drift or noise could explain it") {
-  CHECK(unpaired_speedup(timed(1, 100, 0), timed(1, 104, 0)).value().verdict == Verdict::unsure);
-  CHECK(unpaired_speedup(timed(1, 104, 0), timed(1, 100, 0)).value().verdict == Verdict::unsure);
-  CHECK(unpaired_speedup(timed(1, 10, 0.2), timed(1, 13, 0.2)).value().verdict == Verdict::unsure);
+  CHECK_FALSE(versus.speedup.low);
   Result other = timed(1, 30);
-  other.seconds.low = other.seconds.high = std::nullopt;
   other.versus = unpaired_speedup(timed(1, 10), other);
-  CHECK_THAT(results_table(std::vector{other}),
-             ContainsSubstring("unsure, 3.000x  f32, timed apart\nnote: a speedup's interval covers"));
+  CHECK_THAT(
+      results_table(std::vector{other}),
+      ContainsSubstring("  3.000x   f32, timed apart\nnote: the types were timed one after the other"));
   other.status = Status::failed;
   CHECK_FALSE(unpaired_speedup(timed(1, 10), other));
   CHECK_FALSE(unpaired_speedup(Result{}, timed(1, 10)));
@@ -49,27 +41,27 @@ TEST_CASE("a speedup between separate runs is unsure where drift or noise could 
 TEST_CASE("a batch sweep names the smallest batch that comes near the best") {
   CHECK(
       batch_sweep_summary(std::vector{timed(64, 100), timed(1, 20), timed(128, 90), timed(8, 97)}) ==
-      "net, f32: throughput stops growing at batch 8 (97.0 images/s, 8.00 MB); the best, within 5% of that, "
-      "is batch 64 (100 images/s, 64.0 MB)\n");
+      "net, f32: the highest rate was at batch 64 (100 images/s, 64.0 MB); the smallest within 5% of it was "
+      "batch 8 (97.0 images/s, 8.00 MB); timed apart, so no verdict\n");
   CHECK(batch_sweep_summary(std::vector{timed(1, 20), timed(2, 10)}) ==
-        "net, f32: throughput stops growing at batch 1 (20.0 images/s, 1.00 MB)\n");
+        "net, f32: the highest rate was at batch 1 (20.0 images/s, 1.00 MB); timed apart, so no verdict\n");
 }
 
-TEST_CASE("a batch sweep says when it has not reached the end, or cannot tell") {
+TEST_CASE("a batch sweep names the batches that were skipped") {
   Result large = timed(4, 1000);
   large.status = Status::skipped;
   CHECK(batch_sweep_summary(std::vector{timed(1, 10), timed(2, 20), large}) ==
-        "net, f32: throughput still grows at batch 2 (20.0 images/s, 2.00 MB); skipped: batch 4\n");
-  CHECK_THAT(batch_sweep_summary(std::vector{timed(1, 10), timed(2, 18, 0.2), timed(4, 20)}),
-             EndsWith("the samples do not rule out that batch 2 is as fast\n"));
+        "net, f32: the highest rate was at batch 2 (20.0 images/s, 2.00 MB); timed apart, so no verdict; "
+        "skipped: batch 4\n");
+
   CHECK(batch_sweep_summary(std::vector{timed(1, 10), large}).empty());
 }
 
 TEST_CASE("a batch sweep keeps types apart") {
   std::vector results{timed(1, 10), timed(2, 20), timed(1, 50), timed(2, 50)};
   results[2].dtype = results[3].dtype = "f16";
-  CHECK_THAT(batch_sweep_summary(results), ContainsSubstring("f32: throughput still grows at batch 2") &&
-                                               ContainsSubstring("f16: throughput stops growing at batch 1"));
+  CHECK_THAT(batch_sweep_summary(results), ContainsSubstring("f32: the highest rate was at batch 2") &&
+                                               ContainsSubstring("f16: the highest rate was at batch 1"));
 }
 
 }  // namespace flopwatch::test::sweeps_test

@@ -39,6 +39,7 @@ class FakeClockHost : public Host {
 /// A body that tells the counters of each sample.
 class Counted : public detail::SampleObserver {
  public:
+  [[nodiscard]] bool may_start_slowly() const override { return false; }
   Counted(detail::OpCounters& counters, std::function<void()> call)
       : counters_(&counters), call_(std::move(call)) {}
 

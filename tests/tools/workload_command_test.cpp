@@ -48,16 +48,16 @@ TEST_CASE("training by epochs times passes over the table") {
   check_refused(2, "train mlp --rows 0", "rows is 0");
 }
 
-TEST_CASE("a sweep sets each type against the first, and says where throughput stops growing") {
+TEST_CASE("a sweep sets each type against the first, and names the batch with the highest rate") {
   const Scratch folder;
   const Ending ending =
       run(std::string("train") + tiny +
               "--steps 6 --dtype f32,f16 --batch 2,4,1000000000000 --no-roofline --json r.json",
           folder);
   REQUIRE(ending.status == 0);
-  CHECK_THAT(ending.out, ContainsSubstring("f32, timed apart") && ContainsSubstring(": throughput st") &&
-                             ContainsSubstring("skipped: batch 1000000000000\n") &&
-                             ContainsSubstring(" are free."));
+  CHECK_THAT(ending.out,
+             ContainsSubstring("f32, timed apart") && ContainsSubstring(": the highest rate was at batch ") &&
+                 ContainsSubstring("skipped: batch 1000000000000\n") && ContainsSubstring(" are free."));
   const Json all = Json::parse(folder.read("r.json")).at("results");
   const auto seconds = [&](std::size_t i) { return all.at(i).at("seconds").at("median").get<double>(); };
   CHECK_FALSE(all.at(1).contains("versus"));

@@ -63,6 +63,7 @@ void add_common(CLI::App& app, Request& request) {
                "Leave out flopwatch's own matmul and convolution kernels");
   app.add_flag("--no-vendor", request.no_vendor, "On a GPU, leave out the vendor's libraries");
   app.add_flag("--no-graphs", request.no_graphs, "On a GPU, launch a step kernel by kernel");
+  app.add_flag("--retune", request.retune, "Search for the fastest kernels again, whatever the cache has");
   detail::add_run_flags(app, request.flags);
 }
 
@@ -283,6 +284,8 @@ void add_diff_verb(CLI::App& app, Request& request) {
   diff.add_flag("--across-threads", request.across_threads,
                 "Pair results that differ only in their thread count")
       ->excludes("--run");
+  diff.add_flag("--allow-unsure", request.allow_unsure,
+                "Exit with 0, and not 4, where the data cannot decide");
   add_option(diff, "--threshold", "PERCENT", request.threshold,
              "Such as 3% or 0.03; the default is 5%, and 2% with --run");
   add_option(diff, "--max-time", "SECONDS", request.flags.max_seconds, "For all of --run; the default is 60");
@@ -317,7 +320,12 @@ std::optional<Request> parse_arguments(int count, const char* const* arguments) 
   const auto dashes = is_diff ? std::ranges::find(words, std::string_view("--")) : words.end();
   if (!detail::parse_line(app, static_cast<int>(dashes - words.begin()), arguments)) return std::nullopt;
   if (dashes != words.end()) request.program_arguments.assign(dashes + 1, words.end());
+  request.flags.command_line.assign(words.begin(), words.end());
   if (request.verb == "train") tf_flags.apply(app, request);
+  if (request.flags.become_repeat()) {
+    request.save_output = request.save_weights = "";
+    request.retune = false;  // It takes the kernels that the first process has chosen.
+  }
   const bool has_own_type = request.verb == "suite" || request.verb == "generate" ||
                             request.verb == "replay" || request.verb == "estimate";
   if (has_own_type && !detail::is_given(app, "--dtype")) request.dtypes.clear();

@@ -89,7 +89,9 @@ int diff(const Request& request, const std::atomic<bool>& stop) {
     errors.attempt([&] { write_markdown(request, changes); });
   }
   errors.throw_if_any(changes.regressions() > 0);
-  return changes.regressions() > 0 ? detail::exit_status::failed : detail::exit_status::done;
+  if (changes.regressions() > 0) return detail::exit_status::failed;
+  return changes.unsure() > 0 && !request.allow_unsure ? detail::exit_status::unsure
+                                                       : detail::exit_status::done;
 }
 
 }  // namespace flopwatch::command

@@ -10,6 +10,7 @@
 #include "flopwatch/bench/train/describe.hpp"
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/estimate/workload_counts.hpp"
+#include "flopwatch/harness/roof_share.hpp"
 #include "flopwatch/probes/roofs.hpp"
 #include "flopwatch/report/cells.hpp"
 #include "flopwatch/report/tables.hpp"
@@ -64,6 +65,8 @@ inline std::string roofs_text(const Roofs& roofs, const std::string& type) {
                                    detail::si_cell(roofs.bytes_per_second, "B/s"), " read and written",
                                    rated(roofs.peak_bytes_per_second, "B/s")));
   }
+  if (roofs.disturbed)
+    parts.push_back(detail::concat("some are withheld, since ", detail::disturbed_roof_reason));
   return detail::join(parts, "; ");
 }
 

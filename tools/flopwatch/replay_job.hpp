@@ -48,6 +48,7 @@ class ReplayJob {
         needs_device ? make_devices(*request_) : std::vector<AnyBackend>{};
     BenchmarkOptions usual{.measure = {.min_samples = 6}};
     usual.energy = detail::energy_from(request_->flags.energy);
+    usual.autotune_cache = request_->autotune_cache;
     const std::vector<BenchmarkOptions> by_cache = detail::options_from(request_->flags, usual, *stop_);
     for (const std::string& file : request_->subjects)
       file == "-" ? workload_.read(std::cin, "standard input", stop_) : workload_.read(file, stop_);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flopwatch/cli/run_flags.hpp"
+#include "flopwatch/core/autotune_cache.hpp"
 #include "flopwatch/core/ranks.hpp"
 
 namespace flopwatch::command {
@@ -26,6 +27,8 @@ struct Request {
   bool vendor_only = false;
   bool no_vendor = false;
   bool no_graphs = false;
+  bool retune = false;
+  AutotuneCache autotune_cache;
   detail::RunFlags flags;
 
   std::vector<std::string> passes{"forward"};
@@ -87,6 +90,7 @@ struct Request {
 
   bool run_programs = false;
   bool across_threads = false;
+  bool allow_unsure = false;
   std::vector<std::string> program_arguments;
   std::string threshold;
 };

@@ -1,7 +1,9 @@
 // Turns a request into cases, runs them and reports.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,6 +19,7 @@
 #include "flopwatch/cli/guarded_main.hpp"
 #include "flopwatch/cli/op_options.hpp"
 #include "flopwatch/cli/run_and_report.hpp"
+#include "flopwatch/io/autotune_folder.hpp"
 #include "flopwatch/ops/parse.hpp"
 #include "flopwatch/report/batch_sweep.hpp"
 #include "generate_job.hpp"
@@ -48,6 +51,24 @@ std::string tour_page(const Request& request) {
   return is_free ? page : "";
 }
 
+/// Empty if the user has no such folder. The XDG specification ignores a path that is not absolute.
+std::filesystem::path cache_folder() {
+  const auto variable = [](const char* name) {
+    return std::filesystem::path(detail::environment_variable(name).value_or(""));
+  };
+  if (variable("XDG_CACHE_HOME").is_absolute()) return variable("XDG_CACHE_HOME") / "flopwatch";
+  return variable("HOME").is_absolute() ? variable("HOME") / ".cache" / "flopwatch" : "";
+}
+
+void require_repeatable(const Request& request) {
+  if (detail::repeating_of(request.flags).processes == 1) return;
+  if (request.ranks.size() > 1)
+    detail::bad_input("--repeat cannot start several ranks; run mpirun again instead");
+  constexpr std::array verbs{"", "matmul", "conv", "op", "train", "infer", "generate"};
+  if (std::ranges::count(verbs, request.verb) == 0)
+    detail::bad_input("--repeat is for matmul, conv, op, train, infer and generate, not for ", request.verb);
+}
+
 /// Only the first rank prints and writes.
 Console console_for(const Request& request) {
   if (request.ranks.rank() != 0) return {};
@@ -68,7 +89,8 @@ class Job {
         ranks_(request.ranks),
         devices_(make_devices(request, ranks_)),
         energy_(detail::energy_from(request.flags.energy)),
-        dtypes_(request.dtypes) {
+        dtypes_(request.dtypes),
+        repeating_(detail::repeating_of(request.flags)) {
     if (dtypes_.empty()) dtypes_ = {detail::usual_generation_dtype(devices_.front().info())};
     detail::require_between("--max-time", request.flags.max_seconds.value_or(1), 1e-9, 1e9);
     for (const AnyBackend& device : devices_) {
@@ -103,6 +125,7 @@ class Job {
                                    .label = request_->flags.label,
                                    .stop = stop_,
                                    .ranks = ranks_,
+                                   .repeating = repeating_,
                                    .complete = complete,
                                    .report = finish});
   }
@@ -151,6 +174,7 @@ class Job {
       options.split = detail::in_context([] { return "--parallel"; },
                                          [&] { return detail::parse_enum<Split>(request_->parallel); });
     options.stop = stop_;
+    options.autotune_cache = request_->autotune_cache;
     options.energy = energy_;
     options.on_progress = [this](const Progress& progress) { console_->show_progress(progress, false); };
     for (const std::optional<Index> batch : batches_of(*request_)) {
@@ -163,7 +187,9 @@ class Job {
     const std::string& verb = request_->verb;
     BenchmarkOptions usual{.measure = {.max_seconds = 2, .min_samples = 6}};
     usual.energy = energy_;
-    const std::vector<BenchmarkOptions> by_cache = detail::options_from(request_->flags, usual, *stop_);
+    usual.autotune_cache = request_->autotune_cache;
+    std::vector<BenchmarkOptions> by_cache = detail::options_from(request_->flags, usual, *stop_);
+    for (BenchmarkOptions& options : by_cache) cut_into_passes(options);
     for (const std::string& subject : request_->subjects) {
       for (const std::string& pass : request_->passes) {
         std::vector<std::string> words{verb == "op" ? subject : detail::concat(verb, ' ', subject)};
@@ -175,6 +201,19 @@ class Job {
           cases_.push_back(detail::op_case(device, op, options));
       }
     }
+  }
+
+  /// A sensor's window would be read in each pass, so a run with energy has one.
+  void cut_into_passes(BenchmarkOptions& options) {
+    constexpr double least_pass_seconds = 0.25;
+    const detail::EnergyFlags& energy = request_->flags.energy;
+    if (options.measure.once || energy.on || energy.assumed_watts || energy.window_seconds ||
+        !energy.command.empty())
+      return;
+    const double seconds = repeating_.case_seconds = options.measure.max_seconds;
+    repeating_.passes = static_cast<Index>(std::clamp(seconds / least_pass_seconds, 1.0, 8.0));
+    options.search_seconds = seconds / 2;
+    options.measure.max_seconds = seconds / static_cast<double>(repeating_.passes);
   }
 
   RunOptions run_options(Precision precision) {
@@ -196,6 +235,7 @@ class Job {
     options.table = table_of(request);
     options.ranks = ranks_;
     options.one_rank_baseline = request.baseline.empty();
+    options.autotune_cache = request_->autotune_cache;
     options.energy = energy_;
     return options;
   }
@@ -237,6 +277,7 @@ class Job {
   std::vector<AnyBackend> devices_;
   EnergyOptions energy_;
   std::vector<std::string> dtypes_;
+  detail::Repeating repeating_;
   std::string first_type_;  ///< As results name it.
   std::vector<detail::Case> cases_;
 };
@@ -244,7 +285,9 @@ class Job {
 }  // namespace
 
 int run(Request request, const std::atomic<bool>& stop) {
-  request.flags.outputs.html = tour_page(request);
+  require_repeatable(request);
+  request.autotune_cache = open_autotune_cache(cache_folder(), {.retune = request.retune});
+  if (request.flags.repeat_output.empty()) request.flags.outputs.html = tour_page(request);
   Console console = console_for(request);
   if (request.flags.start_cpu) detail::move_to_cpu(*request.flags.start_cpu);
   // The verbs that run nothing need no device, but refuse a bad one that is asked for.

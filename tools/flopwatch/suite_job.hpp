@@ -102,7 +102,8 @@ class SuiteJob {
             .on_progress = [this](const Progress& progress) { console_->show_progress(progress, false); },
             .on_result = [this](const Result& result) { add_result(result); },
             .label = flags.label,
-            .energy = detail::energy_from(flags.energy)};
+            .energy = detail::energy_from(flags.energy),
+            .autotune_cache = request_->autotune_cache};
   }
 
   [[nodiscard]] std::string position(const std::string& id) const {

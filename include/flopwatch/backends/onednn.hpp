@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "flopwatch/backends/host/host_device.hpp"
@@ -13,6 +14,10 @@ namespace flopwatch {
 namespace detail::onednn {
 class Provider;
 }  // namespace detail::onednn
+
+namespace detail {
+class WaitPolicy;
+}  // namespace detail
 
 struct OnednnOptions {
   /// Unset: the CPUs that the process may use, by its affinity and its cgroup's quota, or OMP_NUM_THREADS if
@@ -35,8 +40,13 @@ class Onednn : public detail::WithProvider<detail::HostDevice, detail::onednn::P
   /// On all threads, since this is also the first touch of new pages.
   FLOPWATCH_API void fill(void* target, std::uint8_t byte, Index bytes) const;
 
+  /// Makes the threads sleep when they wait while other programs compete for the CPUs, and spin otherwise.
+  /// The harness calls it between samples.
+  FLOPWATCH_API void adapt_waits() const;
+
  private:
   DeviceInfo info_;
+  std::shared_ptr<detail::WaitPolicy> waits_;
 };
 
 static_assert(Backend<Onednn>);

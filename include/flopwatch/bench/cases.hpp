@@ -159,10 +159,8 @@ class TypeSpeedups {
     settings.erase("loss_scale");  // It goes with the type.
     Key work(result.name, result.batch, result.backend, result.threads, std::move(settings));
     if (result.dtype == first_type_) {
-      const Timing& timing = result.seconds;
-      Result& baseline = baselines_[std::move(work)] = {.status = result.status, .dtype = result.dtype};
-      std::tie(baseline.seconds.median, baseline.seconds.low, baseline.seconds.high) =
-          std::tie(timing.median, timing.low, timing.high);
+      baselines_[std::move(work)] = {
+          .status = result.status, .dtype = result.dtype, .seconds = {result.seconds.median}};
     } else if (const auto baseline = baselines_.find(work); baseline != baselines_.end()) {
       result.versus = unpaired_speedup(baseline->second, result);
     }

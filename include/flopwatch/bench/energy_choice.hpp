@@ -16,9 +16,10 @@ inline Sensor chosen_sensor(const EnergyOptions& options, const DeviceInfo& devi
                             const std::vector<int>& cpus = affinity_cpu_numbers()) {
   const bool given = SensorParts(options.sensor).gauge != nullptr;
   if (!options.enabled.value_or(usual || given || options.window_seconds)) return {};
-  const Sensor sensor =
-      given ? options.sensor : device_sensor(device.kind, device.backend, device.pci_address, cpus);
-  return options.window_seconds ? sensor.with_window(*options.window_seconds) : sensor;
+  Sensor sensor = options.sensor;
+  if (!given) sensor = device_sensor(device.kind, device.backend, device.pci_address, cpus);
+  if (options.window_seconds) sensor = sensor.with_window(*options.window_seconds);
+  return sensor;
 }
 
 /// The least that reading it adds to a run.

@@ -215,7 +215,7 @@ class Trial {
       }
       const std::span<const std::byte> now = left.first(old.size());
       left = left.subspan(old.size());
-      if (operand.access != Access::read) add_to_digest(now);
+      if (operand.access != Access::read && plan_.repeats > 1) add_to_digest(now);
       const bool plainly_sound = operand.access == Access::read
                                      ? std::memcmp(now.data(), old.data(), now.size()) == 0
                                      : operand.pitch == 0 && all_finite(now, operand.dtype);

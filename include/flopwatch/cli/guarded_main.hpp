@@ -26,6 +26,7 @@ inline constexpr int done = 0;
 inline constexpr int failed = 1;
 inline constexpr int bad_input = 2;
 inline constexpr int cannot_run = 3;
+inline constexpr int unsure = 4;
 inline constexpr int interrupted = 130;
 }  // namespace exit_status
 

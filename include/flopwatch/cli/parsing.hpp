@@ -68,6 +68,9 @@ inline void add_run_flags(CLI::App& app, RunFlags& flags) {
   app.add_flag("--no-roofline", flags.no_roofline, "Save the second that measuring the roofs takes");
   add_option(app, "--start-cpu", "N", flags.start_cpu,
              "Begin on this one of the usable CPUs, without being bound to it");
+  add_option(app, "--repeat", "N", flags.repeat,
+             "Time each case in N fresh processes, and record how they differ");
+  add_option(app, "--repeat-output", "FILE", flags.repeat_output, "")->group("");
   add_energy_flags(app, flags.energy);
   add_option(app, "--json", "FILE|-", flags.outputs.json,
              "Write the results as JSON; with -, standard output holds that alone");
@@ -98,7 +101,7 @@ inline bool is_given(const CLI::App& app, const std::string& flag) {
 inline bool parse_line(CLI::App& app, int count, const char* const* arguments) {
   app.footer(
       "Exit status: 0 done, 1 a failed check or a regression, 2 bad arguments or input, 3 cannot run here, "
-      "130 interrupted.");
+      "4 diff is unsure, 130 interrupted.");
   try {
     app.parse(count, arguments);
   } catch (const CLI::Success& help) {

@@ -14,6 +14,7 @@
 #include "flopwatch/bench/cases.hpp"
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
+#include "flopwatch/cli/repeating.hpp"
 
 namespace flopwatch::detail {
 
@@ -23,7 +24,9 @@ struct Reporting {
   const std::atomic<bool>* stop{};
   Ranks ranks{};
   std::string Result::* shown = &Result::name;  ///< What the status line calls a case.
-  /// Completes a result before it is kept. It returns false for one that is to be left out.
+  Repeating repeating{};
+  /// Completes a result before it is kept, and again once it has been repeated. It returns false for one that
+  /// is to be left out.
   std::function<bool(Result&)> complete{};
   /// Prints the results, of which there is at least one, and writes whatever else the verb has.
   std::function<void(std::span<const Result>, Errors&)> report{};
@@ -50,9 +53,12 @@ inline int run_and_report(const std::vector<Case>& cases, Console& console, cons
     console.outputs().keep(reporting.libraries, results);
     console.show_case(number, cases.size(), cases[number].header.*reporting.shown);
   };
-  const auto after = [&](Result result) {
+  const auto complete = [&](Result& result) {
     if (!reporting.label.empty()) result.label = reporting.label;
-    if (!reporting.complete || reporting.complete(result)) results.push_back(std::move(result));
+    return !reporting.complete || reporting.complete(result);
+  };
+  const auto after = [&](Result result) {
+    if (complete(result)) results.push_back(std::move(result));
   };
   bool interrupted = false;
   Errors errors;
@@ -63,6 +69,18 @@ inline int run_and_report(const std::vector<Case>& cases, Console& console, cons
     if (reporting.ranks.size() > 1) console.outputs().keep(reporting.libraries, results);
     interrupted = stop_agreed(reporting.ranks, reporting.stop);
   });
+  const auto has_faulted = [](const Result& result) {
+    return result.warnings.has(WarningCode::device_fault);
+  };
+  const Repeating& repeating = reporting.repeating;
+  if (!repeating.is_once() && !interrupted && !errors.kind() && std::ranges::none_of(results, has_faulted)) {
+    errors.attempt([&] { console.outputs().keep(reporting.libraries, results); });
+    results = with_further_passes(std::move(results), cases, repeating, reporting.stop, console, errors);
+    if (repeating.processes > 1)
+      results = with_further_processes(std::move(results), repeating, reporting.stop, console, errors);
+    std::ranges::for_each(results, complete);
+    interrupted = is_raised(reporting.stop);
+  }
   return finish_run(results, interrupted, std::move(errors), console, reporting);
 }
 

@@ -49,6 +49,9 @@ struct RunFlags {
   bool no_roofline = false;
   bool no_counters = false;
   std::optional<std::uint32_t> start_cpu;
+  std::int64_t repeat = 1;
+  std::string repeat_output;              ///< In a further process of --repeat: where its results go.
+  std::vector<std::string> command_line;  ///< As the program was started, with its name first.
   EnergyFlags energy;
   OutputPaths outputs;
 
@@ -56,6 +59,15 @@ struct RunFlags {
   std::vector<std::string> caches{"hot"};
   std::string kernel;
   bool once = false;
+
+  /// Returns whether this is a further process of --repeat, and if so makes its results go to the first
+  /// alone.
+  bool become_repeat() {
+    if (repeat_output.empty()) return false;
+    repeat = 1;
+    outputs = {.json = repeat_output};
+    return true;
+  }
 };
 
 }  // namespace flopwatch::detail

@@ -63,6 +63,7 @@ inline int run_sweep(const Sweep& sweep, const SweepFlags& flags, BenchmarkOptio
   if (by_cache.size() > 1) bad_input("--cache takes one mode here; sweep an axis of your own for several");
   std::vector<Case> cases = sweep.cases({by_cache.front(), flags.filters, axis_overrides(flags.axes)});
   if (!flags.run.only.empty()) keep_only(cases, flags.run.only);
+  const Repeating repeating = repeating_of(flags.run);
   if (flags.list) {
     for (const Case& one : cases) console.print(printable(one.header.id) + '\n');
     console.outputs().write_results(sweep.libraries(), headers_of(cases));
@@ -75,6 +76,7 @@ inline int run_sweep(const Sweep& sweep, const SweepFlags& flags, BenchmarkOptio
        .label = flags.run.label,
        .stop = &stop,
        .shown = &Result::id,
+       .repeating = repeating,
        .report = [&](std::span<const Result> results, Errors&) { console.print(results_table(results)); }});
 }
 
@@ -90,8 +92,10 @@ FLOPWATCH_API int run_main(const Sweep& sweep, int count, const char* const* arg
     flags.run.caches = {std::string(detail::enum_name(defaults.cache))};
     CLI::App app("Runs this program's benchmarks.", program);
     detail::add_sweep_flags(app, flags);
-    return detail::parse_line(app, count, arguments) ? detail::run_sweep(sweep, flags, defaults, build, stop)
-                                                     : detail::exit_status::done;
+    if (!detail::parse_line(app, count, arguments)) return detail::exit_status::done;
+    flags.run.command_line.assign(arguments, arguments + count);
+    flags.run.become_repeat();
+    return detail::run_sweep(sweep, flags, defaults, build, stop);
   });
 }
 

@@ -284,6 +284,10 @@ struct Result {
   // Of a ranking or a tuning.
   std::optional<Placing> placing{};  ///< Of each candidate.
   std::string tuned_op{};  ///< Of a tuning's `best`: the op's text, by which a TuningTable knows it.
+
+  /// Of a case that was timed more than once: for each process, the median of each of its passes over this
+  /// result's median. All the other figures are those of the middle pass of the middle process.
+  std::vector<std::vector<double>> repeats{};
 };
 
 }  // namespace flopwatch

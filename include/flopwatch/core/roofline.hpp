@@ -26,6 +26,8 @@ struct Roofs {
   std::optional<double> peak_bytes_per_second{};
   /// What the caches hold. A larger working set is held against main memory.
   std::optional<std::int64_t> cache_bytes{};
+  /// Other programs took the CPUs from some of the probes each time, so the roofs of those are absent.
+  bool disturbed = false;
 };
 
 enum class Bound : std::uint8_t { compute, memory };

@@ -65,6 +65,7 @@ class AnyBackend {
   // Each of these does nothing, and gives false or an empty value, if the backend lacks it.
   [[nodiscard]] std::shared_ptr<void> make_current() const { return self_->make_current(); }
   void check_launches() const { self_->check_launches(); }
+  void adapt_waits() const { self_->adapt_waits(); }
   [[nodiscard]] bool copy(void* target, const void* source, Index bytes) const {
     return self_->copy(target, source, bytes);
   }

@@ -44,6 +44,7 @@ struct BackendInterface {
   virtual Kernels kernels(const Op& op) = 0;
   virtual std::shared_ptr<void> make_current() = 0;
   virtual void check_launches() = 0;
+  virtual void adapt_waits() = 0;
   virtual bool copy(void* target, const void* source, Index bytes) = 0;
   virtual std::function<bool()> hold() = 0;
   virtual std::optional<ClockReading> read_clock() = 0;
@@ -97,6 +98,7 @@ class BackendHolder final : public BackendInterface {
     }
   }
   void check_launches() override { detail::check_launches(backend_, 0); }
+  void adapt_waits() override { detail::adapt_waits(backend_, 0); }
   bool copy([[maybe_unused]] void* target, [[maybe_unused]] const void* source,
             [[maybe_unused]] Index bytes) override {
     if constexpr (std::derived_from<std::remove_cvref_t<B>, AnyBackend>) {

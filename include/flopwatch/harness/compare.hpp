@@ -56,6 +56,7 @@ inline Comparison compare_loops(Stopwatch& watch, Loop baseline, Loop candidate,
                         timing_of(runners[1], stopped)};
   watch.clocks().add_warning_to(comparison.warnings);
   add_pairs_warning(comparison.warnings, runners[0].seconds.size(), race.risk());
+  add_slow_start_warning(comparison.warnings, race.left_out());
   add_removal_warning(comparison, "the baseline ", runners[0], comparison.baseline.median);
   add_removal_warning(comparison, "the candidate ", runners[1], comparison.candidate.median);
   return comparison;

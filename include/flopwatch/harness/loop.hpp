@@ -43,6 +43,8 @@ class SampleObserver {
   virtual void after_sample(std::int64_t calls, double seconds) = 0;
   /// A sample has no more calls than this, unless the clock needs more. A limit of 1 always holds.
   [[nodiscard]] virtual std::int64_t most_calls() const = 0;
+  /// Returns false for a body that is known to have reached its steady speed.
+  [[nodiscard]] virtual bool may_start_slowly() const = 0;
 };
 
 /// Calls a body many times for the price of one indirect call. The body must outlive it.

@@ -32,8 +32,9 @@ inline bool is_beyond_a_core(const Work& work, double seconds) {
          (work.flops.value_or(0) > 3e13 * seconds || work.bytes.value_or(0) > 3e12 * seconds);
 }
 
-/// Fills in the rates and the warnings that follow from the result's timing.
-inline void judge_timing(Result& result, const Sampler& sampler, const Work& work) {
+/// Fills in the rates and the warnings that follow from the result's timing. Without `of_noise`, it leaves
+/// out those on how its samples vary.
+inline void judge_timing(Result& result, const Sampler& sampler, const Work& work, bool of_noise = true) {
   const std::int64_t calls = result.seconds.calls_per_sample;
   if (result.seconds.median <= sampler.floor_seconds(calls)) {
     add_warning(result.warnings, WarningCode::work_removed, {"the body ", removal_advice(sampler, calls)});
@@ -43,7 +44,7 @@ inline void judge_timing(Result& result, const Sampler& sampler, const Work& wor
                  "are, assign that or call eval()"});
   } else {
     set_rates(result, work);
-    add_timing_warnings(result.warnings, result.seconds);
+    if (of_noise) add_timing_warnings(result.warnings, result.seconds);
   }
 }
 
@@ -86,11 +87,12 @@ inline void time_into(Result& result, const Sampler& sampler, const Work& work,
   const Schedule schedule = warm_up(sampler, options);
   sampler.watch().clocks().clear();
   const CpuTimer cpu;
-  result.seconds = collect_samples(sampler, schedule, options);
+  Sampling sampling(sampler, options);
+  result.seconds = sampling.run(schedule);
   if (result.seconds.samples.empty()) return;
   // Reading this clock between a set-up and its call would disturb the call.
   if (!sampler.has_setup() && !options.once) {
-    const std::size_t taken = result.seconds.samples.size() - (schedule.sample ? 1 : 0);
+    const std::size_t taken = result.seconds.samples.size() + sampling.left_out() - (schedule.sample ? 1 : 0);
     result.cpu_seconds =
         cpu.seconds_each(static_cast<double>(taken) * static_cast<double>(schedule.calls_per_sample));
   }
@@ -98,6 +100,7 @@ inline void time_into(Result& result, const Sampler& sampler, const Work& work,
   if (sampler.watch().is_queued() && !options.once && !stop_requested(options))
     result.end_to_end_seconds = end_to_end_seconds(sampler, options);
   judge_timing(result, sampler, work);
+  add_slow_start_warning(result.warnings, sampling.left_out());
   add_float_warnings(result, sampler.float_trouble());
   if (options.roofs) set_roofline(result, demand_of(result), *options.roofs);
   if (!options.once) add_energy_of_calls(result, sampler, options);

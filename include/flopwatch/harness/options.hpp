@@ -38,7 +38,8 @@ struct MeasureOptions {
   /// Taken even if time is up. An interval needs 6.
   std::int64_t min_samples = 1;
   std::int64_t max_samples = 100'000;
-  /// A quarter of `max_seconds` if absent. 0 times the very first call.
+  /// The longest that the warm-up may be. Timing lasts this long, or three quarters of `max_seconds` if that
+  /// is less, to see whether a slow start ends. It is 0.75 if absent. 0 times the very first call.
   std::optional<double> max_warmup_seconds{};
   /// If absent, as many as make a sample long enough for the clock.
   std::optional<std::int64_t> calls_per_sample{};

@@ -22,6 +22,13 @@ namespace flopwatch::detail {
 /// The chance that any interval of one comparison, ranking or gate ever misses.
 inline constexpr double usual_risk = 0.05;
 
+/// Returns the risk for each pair, such that all intervals hold together whichever candidate turns out to
+/// lead.
+inline double risk_among(std::size_t candidates) {
+  const auto count = static_cast<double>(candidates);
+  return usual_risk / std::max(1.0, count * (count - 1) / 2);
+}
+
 /// How many values the interval leaves out at each end; absent if even none is too many.
 [[gnu::noinline]] inline std::optional<std::size_t> values_left_out(std::size_t count, double risk) {
   const auto n = static_cast<double>(count);

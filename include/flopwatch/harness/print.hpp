@@ -57,6 +57,12 @@ inline std::string speedup_text(Verdict verdict, const Ratio& speedup) {
   return text;
 }
 
+/// Results that were not timed in turn have only their ratio: "1.27x".
+inline std::string versus_text(const Versus& versus) {
+  return versus.paired ? speedup_text(versus.verdict, versus.speedup)
+                       : concat(format_ratio(versus.speedup.median), 'x');
+}
+
 constexpr std::string_view roof_name(const Roofline& roofline) {
   if (roofline.bound == Bound::compute) return "compute";
   return roofline.in_cache ? "cache" : "memory";
@@ -130,7 +136,7 @@ inline void append_figures(std::string& line, const Result& result) {
   }
   if (result.versus) {
     append_printable(line, ", against ", result.versus->baseline, ": ");
-    append_all(line, {speedup_text(result.versus->verdict, result.versus->speedup)});
+    append_all(line, {versus_text(*result.versus)});
   }
 }
 

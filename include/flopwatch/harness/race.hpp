@@ -37,7 +37,7 @@ struct Runners {
   [[nodiscard]] Runner* end() const { return first + count; }
 };
 
-class Race {
+class Race final : public TimedWork {
  public:
   /// The runners and the options must outlive it. With `all_or_none`, one failure ends the race.
   Race(Runners runners, const CompareOptions& options, bool all_or_none)
@@ -49,27 +49,40 @@ class Race {
     const double began = now();
     warm_up_all();
     runners_.first->sampler.watch().clocks().clear();
-    const double start = now();
-    const double deadline = std::max(began + options_.max_seconds, start + (options_.max_seconds / 2));
-    const double earliest = start + std::min(options_.min_seconds, options_.max_seconds / 2);
-    std::int64_t next_look = 0;
-    for (std::int64_t rounds = 0; !is_stopped(); ++rounds) {
-      if (is_lost() || rounds >= std::max(most_rounds, options_.min_rounds)) return StopReason::count;
-      if (rounds >= options_.min_rounds && rounds >= next_look && now() >= earliest) {
-        if (look()) return StopReason::precise;
-        next_look = rounds + 1 + (rounds / 8);  // Keeps the cost of looking in proportion.
-      }
-      if (rounds >= options_.min_rounds && now() >= deadline) return StopReason::time_limit;
-      run_round();
-    }
-    return StopReason::interrupted;
+    start_ = now();
+    start_end_ = began + std::min(usual_slow_start_seconds, options_.max_seconds / 2);
+    StoppingRule rule;
+    rule.min_samples = options_.min_rounds;
+    rule.max_samples = std::max(most_rounds, options_.min_rounds);
+    rule.earliest = start_ + std::min(options_.min_seconds, options_.max_seconds / 2);
+    rule.deadline = std::max(began + options_.max_seconds, start_ + (options_.max_seconds / 2));
+    return drive(*this, rule);
   }
 
-  /// The risk for each pair, such that all intervals hold together whichever runner turns out to lead.
-  [[nodiscard]] double risk() const {
-    const auto count = static_cast<double>(runners_.count);
-    return usual_risk / std::max(1.0, count * (count - 1) / 2);
+  bool take_sample() override {
+    run_round();
+    ++rounds_;
+    if (is_exhausted()) return true;
+    if (may_start_slowly_ && now() >= start_end_) leave_out_slow_start();
+    drop_hopeless();
+    return true;
   }
+
+  [[nodiscard]] std::int64_t samples() const override { return rounds_; }
+  [[nodiscard]] double now() const override { return runners_.first->sampler.now(); }
+  [[nodiscard]] bool is_stopped() const override { return is_raised(options_.stop); }
+  [[nodiscard]] bool is_exhausted() const override { return racing() < (all_or_none_ ? runners_.count : 1); }
+
+  bool is_conclusive() override {
+    if (rounds_ < next_look_) return false;
+    next_look_ = rounds_ + 1 + (rounds_ / 8);  // Keeps the cost of looking in proportion.
+    return look();
+  }
+
+  /// Returns how many rounds were left out as a slow start.
+  [[nodiscard]] std::size_t left_out() const { return left_out_; }
+
+  [[nodiscard]] double risk() const { return risk_among(runners_.count); }
 
   [[nodiscard]] Ratio speedup(const Runner& baseline, const Runner& candidate) const {
     return paired_speedup(baseline.seconds, candidate.seconds, risk());
@@ -92,14 +105,11 @@ class Race {
  private:
   static constexpr std::int64_t most_rounds = 100'000;
 
-  [[nodiscard]] double now() const { return runners_.first->sampler.now(); }
-  [[nodiscard]] bool is_stopped() const { return is_raised(options_.stop); }
   [[nodiscard]] std::size_t racing() const {
     std::size_t count = 0;
     for (const Runner& runner : runners_) count += runner.racing ? 1 : 0;
     return count;
   }
-  [[nodiscard]] bool is_lost() const { return racing() < (all_or_none_ ? runners_.count : 1); }
 
   static void fail(Runner& runner) {
     runner.failure = std::current_exception();
@@ -118,6 +128,7 @@ class Race {
         runner.calls = schedule.calls_per_sample;
         primes_ = primes_ && schedule.wall_seconds < 0.01;
         most = std::max(most, runner.calls);
+        may_start_slowly_ = may_start_slowly_ || runner.sampler.may_start_slowly();
       } catch (const std::exception&) {
         fail(runner);
       }
@@ -143,6 +154,37 @@ class Race {
     }
   }
 
+  /// The rounds stay paired, so the longest slow start of any runner is left out for all.
+  void leave_out_slow_start() {
+    may_start_slowly_ = false;
+    std::size_t length = 0;
+    for (const Runner& runner : runners_) length = std::max(length, slow_start_length(runner.seconds));
+    for (const Runner& runner : runners_) {
+      if (!runner.failure && runner.seconds.size() <= length) return;
+    }
+    for (Runner& runner : runners_) {
+      if (!runner.failure) drop_first(runner.seconds, length);
+    }
+    left_out_ = length;
+    rounds_ -= static_cast<std::int64_t>(length);
+    next_look_ = 0;
+  }
+
+  /// Where the rounds that an interval needs do not fit into the time, those that have lost each round by far
+  /// leave without one.
+  void drop_hopeless() {
+    const auto rounds = static_cast<double>(rounds_);
+    const auto needed = static_cast<double>(pairs_for_interval(risk()));
+    if (rounds_ < 2 || rounds >= needed || (now() - start_) * needed <= options_.max_seconds * rounds) return;
+    const Runner& best = *leader();
+    for (Runner& runner : runners_) {
+      bool hopeless = runner.racing && racing() > 2;
+      for (std::size_t i = 0; hopeless && i < runner.seconds.size(); ++i)
+        hopeless = runner.seconds[i] > (1 + (1 / rounds)) * best.seconds[i];
+      if (hopeless) runner.racing = false;
+    }
+  }
+
   /// Takes out those that are clearly behind, and says whether all is decided.
   bool look() {
     const Runner& best = *leader();
@@ -150,7 +192,8 @@ class Race {
     for (Runner& runner : runners_) {
       if (!runner.racing || &runner == &best) continue;
       const Ratio ratio = speedup(best, runner);
-      const bool decided = is_decided(ratio, options_.margin, options_.precision);
+      const bool may_be_slow_start = may_start_slowly_ && ratio.median * least_slow_start < 1;
+      const bool decided = !may_be_slow_start && is_decided(ratio, options_.margin, options_.precision);
       all_decided = all_decided && decided;
       if (decided && verdict_of(ratio, options_.margin) == Verdict::slower && racing() > 2)
         runner.racing = false;
@@ -163,6 +206,12 @@ class Race {
   bool all_or_none_;
   bool primes_ = true;  ///< All runners or none, since it would favour those that it is done for.
   std::uint64_t random_;
+  std::int64_t rounds_ = 0;
+  std::int64_t next_look_ = 0;
+  double start_ = 0;      ///< Of the first round.
+  double start_end_ = 0;  ///< Until when a slow start is looked for.
+  bool may_start_slowly_ = false;
+  std::size_t left_out_ = 0;
 };
 
 [[gnu::noinline]] inline Timing timing_of(const Runner& runner, StopReason stopped) {

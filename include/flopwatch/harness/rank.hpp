@@ -59,12 +59,14 @@ inline double standing(const Result& result) {
   return result.versus ? result.versus->speedup.median / (1 + result.versus->speedup.median) : 1;
 }
 
-/// `result` is the runner's. Only the winner's has no `versus`.
-inline RankOutcome outcome_of(const Runner& runner, const Result& result, StopReason stopped) {
+/// `result` is the runner's. Only the leader's has no `versus`, and it wins only if it `had_enough` rounds.
+inline RankOutcome outcome_of(const Runner& runner, const Result& result, StopReason stopped,
+                              bool had_enough) {
   if (result.status != Status::ok) return RankOutcome::threw;
-  if (!result.versus) return RankOutcome::won;
-  if (!runner.racing || result.versus->verdict == Verdict::slower) return RankOutcome::slower;
-  if (result.versus->verdict == Verdict::same) return RankOutcome::tied;
+  if (!result.versus && had_enough) return RankOutcome::won;
+  const Verdict verdict = result.versus ? result.versus->verdict : Verdict::unsure;
+  if (!runner.racing || verdict == Verdict::slower) return RankOutcome::slower;
+  if (verdict == Verdict::same) return RankOutcome::tied;
   return stopped == StopReason::interrupted ? RankOutcome::interrupted : RankOutcome::out_of_time;
 }
 
@@ -85,6 +87,11 @@ inline std::vector<Result> rank_with(Stopwatch& watch, std::vector<Candidate>& c
   if (leader != nullptr && leader->seconds.empty())
     throw Error(ErrorKind::stopped, "rank: stopped before the first round");
 
+  const std::size_t rounds = leader != nullptr ? leader->seconds.size() : 0;
+  std::size_t sound = 0;
+  for (const Runner& runner : runners) sound += runner.failure ? 0U : 1U;
+  const bool had_enough = sound == 1 || rounds >= pairs_for_interval(race.risk());
+
   std::vector<Result> results(runners.size());
   for (std::size_t i = 0; i < runners.size(); ++i) {
     Result& result = results[i];
@@ -96,15 +103,18 @@ inline std::vector<Result> rank_with(Stopwatch& watch, std::vector<Candidate>& c
     } else {
       result.seconds = timing_of(runners[i], stopped);
       set_clock_rate(result, watch.clocks());
-      judge_timing(result, runners[i].sampler, candidates[i].work);
+      // The placing says why a candidate has few samples, so it needs no warning of its own.
+      judge_timing(result, runners[i].sampler, candidates[i].work, runners[i].racing && had_enough);
       if (&runners[i] != leader) {
         const Ratio speedup = race.speedup(*leader, runners[i]);
         result.versus = {candidates[static_cast<std::size_t>(leader - runners.data())].name,
                          verdict_of(speedup, options.margin), speedup};
-        add_pairs_warning(result.warnings, runners[i].seconds.size(), race.risk());
+      } else {
+        if (!had_enough) add_pairs_warning(result.warnings, rounds, race.risk());
+        add_slow_start_warning(result.warnings, race.left_out());
       }
     }
-    result.placing = {outcome_of(runners[i], result, stopped),
+    result.placing = {outcome_of(runners[i], result, stopped, had_enough),
                       static_cast<std::int64_t>(runners[i].seconds.size())};
     // An insertion sort, which is stable and quick to compile.
     for (std::size_t j = i; j > 0 && standing(results[j]) > standing(results[j - 1]); --j)

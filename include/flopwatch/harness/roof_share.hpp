@@ -75,6 +75,9 @@ inline std::optional<Roofline> roofline_of(const Demand& demand, const Roofs& ro
   return line;
 }
 
+inline constexpr std::string_view disturbed_roof_reason =
+    "other programs took the CPUs each time that a roof was probed; end them, or use fewer threads";
+
 /// Measures the roof that binds once more, and gives all roofs as they then are.
 using ProbeAgain = std::function<Roofs(Bound)>;
 
@@ -101,11 +104,13 @@ inline std::optional<Roofline> set_roofline(Result& result, const Demand& demand
     probed = line->bound;
     line = roofline_of(demand, probe_again(line->bound), result.seconds.median);
   }
-  if (!line || line->fraction <= highest_share) {
+  const bool is_absent = !line && roofs.disturbed;
+  if (!is_absent && (!line || line->fraction <= highest_share)) {
     result.roofline = line;
     return std::nullopt;
   }
-  result.roofline_reason = passed_roof_reason(*line, probed.has_value());
+  result.roofline_reason =
+      line ? passed_roof_reason(*line, probed.has_value()) : concat(disturbed_roof_reason);
   add_warning(result.warnings, WarningCode::roof_withheld,
               {"the share of the roof is withheld, since ", result.roofline_reason});
   result.roofline.reset();

@@ -48,6 +48,9 @@ class Sampler {
   [[nodiscard]] bool is_one_call_only() const {
     return observer() != nullptr && observer()->most_calls() == 1;
   }
+  [[nodiscard]] bool may_start_slowly() const {
+    return observer() == nullptr || observer()->may_start_slowly();
+  }
   [[nodiscard]] bool has_setup() const { return static_cast<bool>(setup_); }
 
   /// Of the timed calls alone. The harness's own arithmetic raises flags too, where a compiler computes ahead

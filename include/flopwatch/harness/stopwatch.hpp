@@ -12,6 +12,9 @@
 
 namespace flopwatch::detail {
 
+/// How long the host may take to enqueue a sample. A held GPU starts by itself after 5 ms.
+inline constexpr double most_held_seconds = 2e-3;
+
 class Stopwatch {
  public:
   Stopwatch() = default;
@@ -87,6 +90,13 @@ std::optional<ClockReading> read_clock(Backend& /*device*/, long /*otherwise*/) 
   return std::nullopt;
 }
 
+template <class Backend>
+auto adapt_waits(Backend& device, int /*preferred*/) -> decltype(device.adapt_waits()) {
+  device.adapt_waits();
+}
+template <class Backend>
+void adapt_waits(Backend& /*device*/, long /*otherwise*/) {}
+
 /// Times work by two events on a backend's queue. The backend's device is current while it lives.
 template <class Backend>
 class DeviceStopwatch final : public WallStopwatch {
@@ -102,6 +112,7 @@ class DeviceStopwatch final : public WallStopwatch {
 
   void start() override {
     if (release_) release_();  // The sample before has thrown.
+    adapt_waits(device_, 0);
     const bool holding = holds_ && queued_ && !has_given_up();
     release_ = holding ? hold(device_, 0) : nullptr;
     holds_made_ += holding ? 1 : 0;

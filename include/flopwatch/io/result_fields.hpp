@@ -290,6 +290,7 @@ void visit_fields(MaybeConst<Result> auto& result, Visitor& field) {
   field("flush_to_zero", result.flush_to_zero);
   field("clock", result.clock);
   field("seconds", result.seconds);
+  field("repeats", result.repeats, Presence::if_any);
   field("cpu_seconds", result.cpu_seconds, Presence::if_any);
   field("preparation_seconds", result.preparation_seconds);
   field("items_per_second", result.items_per_second);

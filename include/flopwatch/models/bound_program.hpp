@@ -3,6 +3,7 @@
 // A program with its kernels and its addresses. Running it is a loop over prepared calls.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -13,6 +14,7 @@
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/device/any_backend.hpp"
 #include "flopwatch/harness/statistics.hpp"
+#include "flopwatch/harness/stopwatch.hpp"
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/models/arena.hpp"
 #include "flopwatch/ops/products.hpp"
@@ -139,24 +141,35 @@ class BoundProgram {
     std::ranges::generate(events, [&] { return device.make_event(); });
     std::vector<std::vector<double>> samples(rows.size());
     for (Index step = 0; step < steps; ++step) {
-      // Or a short kernel's time would be its launch's. A transfer may wait for the queue, which must then
-      // run.
-      const std::function<bool()> release =
-          std::ranges::any_of(program_.calls, is_transfer) ? nullptr : device.hold();
-      device.record(events[0]);
-      for (std::size_t i = 0; i < rows.size(); ++i) {
-        run(first_step_call_ + i, first_step_call_ + i + 1);
-        device.record(events[i + 1]);
-      }
-      if (release) release();
-      for (std::size_t i = 0; i < rows.size(); ++i)
-        samples[i].push_back(device.seconds_between(events[i], events[i + 1]));
+      device.adapt_waits();
+      for (std::size_t next = 0; next < rows.size();) next = time_calls(device, next, events, samples);
     }
     for (std::size_t i = 0; i < rows.size(); ++i) rows[i].seconds = median(samples[i]);
     return rows;
   }
 
  private:
+  /// Times the step's calls from number `first` on, as many as the host enqueues while the device is held.
+  /// Returns the number of the next. Without the hold, a short kernel's time would be its launch's.
+  std::size_t time_calls(const AnyBackend& device, std::size_t first, std::vector<AnyBackend::Event>& events,
+                         std::vector<std::vector<double>>& samples) const {
+    // A transfer may wait for the queue, which must then run.
+    const std::function<bool()> release =
+        std::ranges::any_of(program_.calls, is_transfer) ? nullptr : device.hold();
+    const auto lapse = std::chrono::steady_clock::now() + std::chrono::duration<double>(most_held_seconds);
+    device.record(events[first]);
+    std::size_t next = first;
+    while (next == first ||
+           (next < samples.size() && (!release || std::chrono::steady_clock::now() < lapse))) {
+      run(first_step_call_ + next, first_step_call_ + next + 1);
+      device.record(events[++next]);
+    }
+    if (release) release();
+    for (std::size_t i = first; i < next; ++i)
+      samples[i].push_back(device.seconds_between(events[i], events[i + 1]));
+    return next;
+  }
+
   struct Graph {
     std::size_t begin;
     std::size_t end;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "flopwatch/core/warnings.hpp"
+#include "flopwatch/device/recycling_backend.hpp"
 #include "flopwatch/layers/between_ranks.hpp"
 #include "flopwatch/tune/choose_kernel.hpp"
 
@@ -117,10 +118,12 @@ class KernelCache {
     // The fewer the kernels, the more a wrong pick costs, and the more time there is for each.
     search.seconds = std::max(search.seconds, 6 / static_cast<double>(distinct.size() + 1));
     Verdicts verdicts{.check = Check{.passed = true}};
+    // A GPU's allocations need no clearing, and its libraries allocate beside ours.
+    const AnyBackend recycling = is_queued(device.info()) ? device : AnyBackend(RecyclingBackend(device));
     Index done = 0;
     for (const auto& [text, op] : distinct) {
       if (progress) progress(done++, std::ssize(distinct));
-      const Choice& choice = choose(device, op, search);
+      const Choice& choice = choose(recycling, op, search);
       add_verdicts(verdicts, {choice.check, choice.warnings, choice.fallback, choice.rejected});
     }
     if (progress) progress(done, done);

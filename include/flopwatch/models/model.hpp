@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/core/autotune_cache.hpp"
 #include "flopwatch/core/linkage.hpp"
 #include "flopwatch/models/footprint.hpp"
 #include "flopwatch/models/fuse.hpp"
@@ -26,6 +27,7 @@ struct ModelOptions {
   std::function<void(Index done, Index total)> on_kernel{};  ///< Called as a plan's kernels are chosen.
   Math math = Math::ieee;                                    ///< Of every matmul and convolution.
   LossScaling loss_scale{};
+  AutotuneCache autotune_cache{};  ///< Where the choices of kernels are remembered. By default they are not.
 };
 
 namespace detail {

@@ -62,7 +62,7 @@ FLOPWATCH_API Plan ModelCore::plan(Mode mode, Index batch, const EpochPart& part
 }
 
 FLOPWATCH_API Verdicts ModelCore::prepare(Program& program, Mode mode) {
-  Search search{.stop = options_.stop};
+  Search search{.stop = options_.stop, .choices = options_.autotune_cache};
   search.check.seed = options_.seed;
   search.spare_bytes =
       spare_bytes(state_->device(), estimate_footprint(program, state_->device().info()), held_bytes(mode));

@@ -133,6 +133,17 @@ struct Conv {
     (pass == ConvPass::backward_data ? in_channels : out_channels) = groups * columns;
   }
 
+  /// Halves the batch, or else the longer side of an image that stays larger than the filter.
+  void halve() {
+    Index& side = input.height >= input.width ? input.height : input.width;
+    const Index filter = std::max(kernel.height * dilation.height, kernel.width * dilation.width);
+    if (batch > 1) {
+      batch /= 2;
+    } else if (side / 2 >= std::max<Index>(filter, 28)) {
+      side /= 2;
+    }
+  }
+
   void make_constant(std::string_view operand) { constant_weights = constant_weights || operand == "w"; }
 
   [[nodiscard]] HardCases hard_cases() const {

@@ -111,6 +111,18 @@ struct Matmul {
     ldb = ldc = 0;
   }
 
+  /// Halves the batch, or else the longest side if it stays long.
+  void halve() {
+    Index& other = k > n ? k : n;
+    Index& longest = m >= other ? m : other;
+    if (batch > 1) {
+      batch /= 2;
+    } else if (longest >= 512) {
+      longest = detail::round_up(longest / 2, 16);
+      lda = ldb = ldc = 0;
+    }
+  }
+
   void make_constant(std::string_view operand) { constant_b = constant_b || operand == "b"; }
 
   [[nodiscard]] HardCases hard_cases() const { return detail::product_cases("a", epilogue, k); }

@@ -43,6 +43,7 @@ struct OpData {
   HardCases (*hard_cases)(const Op&) = nullptr;
   Op (*with_constant)(const Op&, std::string_view operand) = nullptr;
   Op (*with_columns)(const Op&, Index columns) = nullptr;
+  Op (*halved)(const Op&) = nullptr;
   void (*for_each_piece)(const Op&, const Box& window, Index most_elements, const PieceVisitor&) = nullptr;
 };
 
@@ -135,6 +136,10 @@ void add_product_functions(OpData& data) {
   };
 }
 
+/// It can shrink to about half of its work, on which its kernels keep their order of speed.
+template <class D>
+concept Halvable = IsBuiltIn<D> && requires(D description) { description.halve(); };
+
 template <class D>
 void add_functions(OpData& data) {
   if constexpr (HasReference<D>) {
@@ -161,6 +166,13 @@ void add_functions(OpData& data) {
     };
   }
   if constexpr (ProductDescription<D>) add_product_functions<D>(data);
+  if constexpr (Halvable<D>) {
+    data.halved = [](const Op& op) {
+      D half = *op.as<D>();
+      half.halve();
+      return Op(half);
+    };
+  }
 }
 
 template <class D>

@@ -24,7 +24,9 @@ inline Roofs roofs_for(const AnyBackend& device, const FlopsByArithmetic& work) 
   double all_flops = 0;
   double seconds = 0;
   for (const auto& [arithmetic, flops] : work) {
-    const std::optional<double> roof = roofs_of(device, arithmetic.first, arithmetic.second).flops_per_second;
+    const Roofs own = roofs_of(device, arithmetic.first, arithmetic.second);
+    const std::optional<double> roof = own.flops_per_second;
+    roofs.disturbed = roofs.disturbed || own.disturbed;
     if (!roof) return roofs;
     all_flops += flops;
     seconds += flops / *roof;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Where throughput stops growing with the batch.
+// The batches at which a sweep measured its highest throughput.
 
 #include <span>
 #include <string>
@@ -10,8 +10,9 @@
 
 namespace flopwatch {
 
-/// A line for each workload that was timed at two batches or more: the smallest batch within 5% of the best
-/// throughput, with its peak memory, and the batches that were skipped. Empty if there is no such workload.
+/// A line for each workload that was timed at two batches or more: the batch with the highest throughput and
+/// the smallest within 5% of that, with their peak memory, and the batches that were skipped. Empty if there
+/// is no such workload.
 [[nodiscard]] FLOPWATCH_API std::string batch_sweep_summary(std::span<const Result> results);
 
 }  // namespace flopwatch

@@ -47,28 +47,16 @@ inline std::string batch_text(const Result& result) {
                 result.peak_memory_bytes ? ", " + si_cell(result.peak_memory_bytes, "B") : "", ')');
 }
 
-/// Whether the intervals allow that `slower` is in truth as fast as `faster`, or are unknown.
-inline bool may_match(const Result& slower, const Result& faster) {
-  if (!slower.seconds.low || !faster.seconds.high) return true;
-  return rate_of(&slower) * slower.seconds.median / *slower.seconds.low >=
-         rate_of(&faster) * faster.seconds.median / *faster.seconds.high;
-}
-
-/// `timed` holds at least two.
+/// `timed` holds at least two. They were timed one after the other, so this names what was measured, and
+/// gives no verdict.
 inline std::string growth_text(const BatchSeries& timed) {
   constexpr double near_best = 0.95;
   const Result* const best = std::ranges::max(timed, {}, rate_of);
   const auto knee = std::ranges::find_if(
       timed, [&](const Result* result) { return rate_of(result) >= near_best * rate_of(best); });
-  std::string text =
-      concat(*knee == timed.back() ? "throughput still grows at " : "throughput stops growing at ",
-             batch_text(**knee));
-  if (*knee != best) text += "; the best, within 5% of that, is " + batch_text(*best);
-  const auto rival =
-      std::find_if(timed.begin(), knee, [&](const Result* result) { return may_match(*result, **knee); });
-  if (rival != knee)
-    text += concat("; the samples do not rule out that batch ", (*rival)->batch.value_or(0), " is as fast");
-  return text;
+  std::string text = "the highest rate was at " + batch_text(*best);
+  if (*knee != best) text += "; the smallest within 5% of it was " + batch_text(**knee);
+  return text + "; timed apart, so no verdict";
 }
 
 }  // namespace detail

@@ -18,7 +18,6 @@
 #include "flopwatch/io/machine_fields.hpp"
 #include "flopwatch/report/energy_table.hpp"
 #include "flopwatch/report/text_table.hpp"
-#include "flopwatch/report/unpaired.hpp"
 
 namespace flopwatch::detail {
 
@@ -40,6 +39,16 @@ inline std::string interval_cell(const Timing& timing) {
     return format_fixed(100 * std::fabs((end / timing.median) - 1), 1);
   };
   return concat('-', percent(*timing.low), "% +", percent(*timing.high), '%');
+}
+
+/// "-1.2% +8.0% in 8"
+inline std::string repeats_cell(const Result& result) {
+  std::vector<double> passes;
+  for (const std::vector<double>& process : result.repeats)
+    passes.insert(passes.end(), process.begin(), process.end());
+  if (passes.empty()) return "";
+  const auto [least, most] = std::ranges::minmax(passes);
+  return concat(interval_cell({.median = 1, .low = least, .high = most}), " in ", passes.size());
 }
 
 inline std::string name_cell(const Result& result) {
@@ -96,9 +105,8 @@ inline std::vector<std::string> notes(std::span<const Result> results) {
   const auto is_unpaired = [](const Result& result) { return result.versus && !result.versus->paired; };
   if (std::ranges::any_of(results, is_unpaired)) {
     own.push_back(
-        concat("note: a speedup's interval covers the noise within each of its two runs, not a drift "
-               "between them; up to ",
-               format_percent(drift_allowance), " is unsure"));
+        "note: the types were timed one after the other, so their ratios have no verdict; `fw::compare` "
+        "times in turn");
   }
   return own;
 }

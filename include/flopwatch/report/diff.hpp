@@ -24,6 +24,8 @@
 #include "flopwatch/harness/options.hpp"
 #include "flopwatch/io/machine_fields.hpp"
 #include "flopwatch/ops/fields.hpp"
+#include "flopwatch/report/cells.hpp"
+#include "flopwatch/report/run_spread.hpp"
 #include "flopwatch/report/text_table.hpp"
 
 namespace flopwatch {
@@ -31,7 +33,7 @@ namespace flopwatch {
 enum class Outcome : std::uint8_t {
   within,  ///< The change is within the threshold.
   faster,
-  unsure,   ///< Time ran out while two programs were run in turn.
+  unsure,   ///< The data neither shows a regression nor rules one out.
   added,    ///< Only the new side has a timing.
   untimed,  ///< Neither has.
   // Regressions:
@@ -52,9 +54,19 @@ struct Change {
   Outcome outcome = Outcome::within;
   std::optional<double> old_seconds{};
   std::optional<double> new_seconds{};
-  Ratio ratio{};         ///< New time over old. It has an interval only if the two were run in turn.
-  Index pairs = 0;       ///< Of such runs.
-  std::string reason{};  ///< Why it failed or was skipped, or that its thread count differs.
+  Ratio ratio{};    ///< New time over old. It has an interval only if the two were run in turn.
+  Index pairs = 0;  ///< Of such runs.
+  std::string
+      reason{};  ///< Why it failed, was skipped or is unsure, or that its kernel or thread count differs.
+  /// The ends of each side's own 95% interval, as in its Timing.
+  std::optional<double> old_low{};
+  std::optional<double> old_high{};
+  std::optional<double> new_low{};
+  std::optional<double> new_high{};
+  /// Of two files: new time over old in the quietest stretch of each, which the outcome follows.
+  std::optional<double> best_ratio{};
+  /// Of two files: the share by which that ratio may be off, since runs of the same code differ.
+  std::optional<double> run_spread{};
 
   [[nodiscard]] bool is_regression() const { return outcome >= Outcome::slower; }
 };
@@ -65,10 +77,14 @@ struct Diff {
   Warnings warnings{};
 
   [[nodiscard]] Index regressions() const { return std::ranges::count_if(changes, &Change::is_regression); }
+  [[nodiscard]] Index unsure() const {
+    return std::ranges::count(changes, Outcome::unsure, &Change::outcome);
+  }
 };
 
 struct DiffOptions {
-  double threshold = 0.05;  ///< A median that is longer by more than this share is a regression.
+  double threshold =
+      0.05;  ///< A result that is shown to take longer by more than this share is a regression.
   /// Pairs results that differ only in the thread count, as those of two machines do, if neither has a
   /// closer match.
   bool across_threads = false;
@@ -130,6 +146,32 @@ inline std::map<std::string_view, const Result*> matches_of(std::span<const Resu
   return matches;
 }
 
+inline void add_reason(Change& change, const std::string& reason) {
+  change.reason += (change.reason.empty() ? "" : "; ") + reason;
+}
+
+/// Both have a timing.
+inline void judge_runs(Change& change, const Result& before, const Result& after, double threshold) {
+  const Timing& then = before.seconds;
+  const Timing& now = after.seconds;
+  std::tie(change.old_low, change.old_high) = std::tie(then.low, then.high);
+  std::tie(change.new_low, change.new_high) = std::tie(now.low, now.high);
+  if (then.median <= 0) {
+    change.outcome = now.median > 0 ? Outcome::slower : Outcome::within;
+    return;
+  }
+  change.ratio.median = now.median / then.median;
+  const RunVerdict judged = judge_between_runs(before, after, threshold);
+  change.best_ratio = judged.ratio;
+  change.run_spread = judged.spread;
+  constexpr std::array outcomes{Outcome::unsure, Outcome::within, Outcome::faster, Outcome::slower};
+  change.outcome = outcomes[static_cast<std::size_t>(judged.verdict)];
+  if (!judged.doubt.empty()) add_reason(change, std::string(judged.doubt));
+  if (before.implementation != after.implementation)
+    add_reason(change, concat("the kernel was ", in_quotes(before.implementation), ", and is ",
+                              in_quotes(after.implementation)));
+}
+
 /// Either may be null.
 inline Change change_between(const Result* before, const Result* after, double threshold) {
   Change change{.id = (before != nullptr ? before : after)->id};
@@ -149,11 +191,7 @@ inline Change change_between(const Result* before, const Result* after, double t
   } else if (!change.old_seconds) {
     change.outcome = Outcome::added;
   } else {
-    const double then = *change.old_seconds;
-    const double now = *change.new_seconds;
-    if (then > 0) change.ratio.median = now / then;
-    if (now > then * (1 + threshold)) change.outcome = Outcome::slower;
-    if (now * (1 + threshold) < then) change.outcome = Outcome::faster;
+    judge_runs(change, *before, *after, threshold);
   }
   return change;
 }
@@ -192,6 +230,23 @@ inline void warn_of_settings(Warnings& warnings, const Result& before, const Res
   if (!before.laps) compare("flops", text(before.flops), text(after.flops));
 }
 
+/// A warning that several results have stands once.
+inline void add_file_warnings(Warnings& warnings, std::string_view side, std::span<const Result> results) {
+  std::map<std::string_view, Index> counts;
+  for (const Result& result : results) {
+    for (const std::string& sentence : result.warnings) ++counts[sentence];
+  }
+  for (const Result& result : results) {
+    for (const std::string& sentence : result.warnings) {
+      const Index count = std::exchange(counts[sentence], 0);
+      if (count == 0) continue;
+      warnings.add(result.warnings.code_of(sentence),
+                   concat(side, ", ", result.id, count > 1 ? concat(" and ", count - 1, " more") : "", ": ",
+                          sentence));
+    }
+  }
+}
+
 /// A gate that has compared nothing must not pass.
 inline void require_comparison(const Diff& diff) {
   const auto counts = [](const Change& change) {
@@ -209,14 +264,23 @@ inline std::string ratio_cell(double ratio) {
 }
 
 inline TextTable table_of(const Diff& diff) {
-  TextTable table({"id", ">old", ">new", ">time change", ">interval", ">pairs", "outcome", "reason"});
+  TextTable table({"id", ">old", ">its interval", ">new", ">its interval", ">time change", ">interval",
+                   ">pairs", ">at best", ">runs differ by", "outcome", "reason"});
   const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
+  const auto own_interval = [](std::optional<double> seconds, std::optional<double> low,
+                               std::optional<double> high) {
+    return seconds > 0 && low && high ? interval_cell({*seconds, low, high}) : "";
+  };
   for (const Change& change : diff.changes) {
     const Ratio& ratio = change.ratio;
-    table.add({change.id, time(change.old_seconds), time(change.new_seconds), ratio_cell(ratio.median),
+    table.add({change.id, time(change.old_seconds),
+               own_interval(change.old_seconds, change.old_low, change.old_high), time(change.new_seconds),
+               own_interval(change.new_seconds, change.new_low, change.new_high), ratio_cell(ratio.median),
                ratio.low && ratio.high ? concat(ratio_cell(*ratio.low), " to ", ratio_cell(*ratio.high)) : "",
-               change.pairs > 0 ? concat(change.pairs) : "", std::string(enum_name(change.outcome)),
-               change.reason});
+               change.pairs > 0 ? concat(change.pairs) : "",
+               change.best_ratio ? ratio_cell(*change.best_ratio) : "",
+               change.run_spread ? format_percent(*change.run_spread, 1) : "",
+               std::string(enum_name(change.outcome)), change.reason});
   }
   return table;
 }
@@ -225,8 +289,14 @@ inline std::string summary_of(const Diff& diff) {
   const Index count = diff.regressions();
   return concat(count, count == 1 ? " regression in " : " regressions in ", diff.changes.size(),
                 diff.changes.size() == 1 ? " result" : " results", ", at a threshold of ",
-                format_percent(diff.threshold, 1), '\n');
+                format_percent(diff.threshold, 1),
+                diff.unsure() > 0 ? concat("; ", diff.unsure(), " unsure") : "", '\n');
 }
+
+/// As `diff_results`, but without the results' own warnings.
+FLOPWATCH_API Diff changes_between(const Machine& old_machine, std::span<const Result> old_results,
+                                   const Machine& new_machine, std::span<const Result> new_results,
+                                   const DiffOptions& options);
 
 }  // namespace detail
 

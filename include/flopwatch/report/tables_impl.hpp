@@ -36,21 +36,21 @@ inline TextTable table_of(std::span<const Result> results) {
   const bool backends = varies(&Result::backend);
   const bool dtypes = varies(&Result::dtype);
   const bool threads = varies(&Result::threads);
-  TextTable table({"name", "backend", "type", ">threads", ">batch", ">median", ">95% interval", ">end to end",
-                   ">throughput", ">epochs/min", ">arithmetic", ">of roof", ">memory", "check", "kernel",
-                   "speedup", "baseline", "outcome"});
+  TextTable table({"name", "backend", "type", ">threads", ">batch", ">median", ">95% interval", ">repeats",
+                   ">end to end", ">throughput", ">epochs/min", ">arithmetic", ">of roof", ">memory", "check",
+                   "kernel", "speedup", "baseline", "outcome"});
   for (const Result& result : results) {
     table.add(
         {name_cell(result), backends ? result.backend : "", dtypes ? result.dtype : "",
          threads && result.threads ? concat(*result.threads) : "", result.batch ? concat(*result.batch) : "",
          is_nan(result.seconds.median) ? "" : format_seconds(result.seconds.median),
-         interval_cell(result.seconds),
+         interval_cell(result.seconds), repeats_cell(result),
          result.end_to_end_seconds ? format_seconds(*result.end_to_end_seconds) : "", throughput_cell(result),
          result.epochs_per_minute ? format_short(*result.epochs_per_minute) : "",
          si_cell(result.flops_per_second, "FLOP/s"), roof_cell(result),
          si_cell(result.peak_memory_bytes, "B"), outcome_cell(result), kernel_cell(result),
-         result.versus ? speedup_text(result.versus->verdict, result.versus->speedup) : "",
-         result.versus ? result.versus->baseline : "", result.placing ? placing_text(*result.placing) : ""});
+         result.versus ? versus_text(*result.versus) : "", result.versus ? result.versus->baseline : "",
+         result.placing ? placing_text(*result.placing) : ""});
   }
   return table;
 }

@@ -2,6 +2,7 @@
 
 // Runs another program, with no shell between.
 
+#include <atomic>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -13,6 +14,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <thread>
 #endif
 #if defined(__APPLE__)
 #include <crt_externs.h>
@@ -61,18 +65,37 @@ inline ProgramEnding wait_for(::pid_t child, const std::string& name) {
   return WIFEXITED(raw) ? ProgramEnding{WEXITSTATUS(raw), false} : ProgramEnding{WTERMSIG(raw), true};
 }
 
-/// Waits for it. Its standard error goes to the file `log`, and its standard output nowhere.
-inline ProgramEnding run_program(const std::vector<std::string>& words, const std::string& log) {
+/// Returns once the child has ended, or has been asked to since `stop` was raised. It leaves the child to be
+/// waited for.
+inline void pass_on_stop(::pid_t child, const std::atomic<bool>& stop) {
+  ::siginfo_t ended{};
+  while (::waitid(P_PID, static_cast<::id_t>(child), &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         ended.si_pid == 0) {
+    if (stop) {
+      ::kill(child, SIGTERM);
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+/// Waits for it, and ends it if `stop` is raised. Its standard error goes to the file `log`, and its standard
+/// output nowhere.
+inline ProgramEnding run_program(const std::vector<std::string>& words, const std::string& log,
+                                 const std::atomic<bool>* stop = nullptr) {
   ::posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_addopen(&actions, 1, "/dev/null", O_WRONLY, 0);
   ::posix_spawn_file_actions_addopen(&actions, 2, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  return wait_for(start_program(words, actions, false), words.front());
+  const ::pid_t child = start_program(words, actions, false);
+  if (stop != nullptr) pass_on_stop(child, *stop);
+  return wait_for(child, words.front());
 }
 
 #else
 
-inline ProgramEnding run_program(const std::vector<std::string>& /*words*/, const std::string& /*log*/) {
+inline ProgramEnding run_program(const std::vector<std::string>& /*words*/, const std::string& /*log*/,
+                                 const std::atomic<bool>* /*stop*/ = nullptr) {
   cannot_run("running another program is unavailable, since this is not a POSIX system");
 }
 

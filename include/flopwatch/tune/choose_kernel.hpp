@@ -4,12 +4,8 @@
 // gives way to the next.
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
-#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,10 +14,11 @@
 #include "flopwatch/check/check_kernel.hpp"
 #include "flopwatch/check/device_fault.hpp"
 #include "flopwatch/core/linkage.hpp"
-#include "flopwatch/core/stop_flag.hpp"
 #include "flopwatch/core/warnings.hpp"
 #include "flopwatch/ops/conv/winograd.hpp"
-#include "flopwatch/tune/candidate_bindings.hpp"
+#include "flopwatch/probes/contention.hpp"
+#include "flopwatch/tune/kernel_race.hpp"
+#include "flopwatch/tune/search.hpp"
 
 namespace flopwatch::detail {
 
@@ -29,25 +26,6 @@ namespace flopwatch::detail {
 inline CheckOptions user_check(std::uint64_t seed, bool in_place) {
   return {.seed = seed, .budget = Index{1} << 30, .in_place = in_place, .repeats = 2};
 }
-
-struct Search {
-  /// A sample small enough that a model's hundred kernels are checked in seconds.
-  CheckOptions check{.budget = Index{1} << 24, .in_place = true, .repeats = 1, .thorough = false};
-  double seconds = 0.05;  ///< For timing the candidates of one op, beyond three rounds.
-  int rounds = 15;        ///< The most, however little time they take.
-  const std::atomic<bool>* stop = nullptr;
-  Cache cache = Cache::hot;
-  std::function<void(Kernels&)> narrow{};  ///< Takes out the candidates that are not wanted.
-  /// How much a model reads before it comes back to an op's weights. They need to be no colder than that.
-  Index most_cold_bytes = largest_index;
-  /// What the model leaves free. A kernel whose workspace exceeds the leanest one's scratch memory by more is
-  /// not tried.
-  Index spare_bytes = largest_index;
-
-  void throw_if_stopped() const {
-    if (is_raised(stop)) throw Error(ErrorKind::stopped, "stopped while preparing");
-  }
-};
 
 struct Choice {
   Kernel kernel{};
@@ -59,6 +37,7 @@ struct Choice {
   Storages storages{};  ///< How the kernel wants its operands. Empty for as the op describes them.
   /// It is quicker on values that it has met, so each timed call needs all new ones.
   bool reuses_inputs = false;
+  bool is_warm = false;  ///< It has been timed for as long as a slow start is looked for.
 };
 
 /// The warning names no op, so that a model has it once.
@@ -87,69 +66,6 @@ inline std::string drop_refused(Kernels& kernels, const OpBuffers& buffers) {
   });
   if (kernels.empty()) cannot_run(buffers.op().text(), ": ", refusal);
   return std::ranges::any_of(kernels, &Kernel::vendor) ? "" : refusal;
-}
-
-/// A candidate's times so far, in seconds a call.
-struct SearchEntrant {
-  std::size_t index = 0;
-  std::vector<double> samples{};
-  double median = std::numeric_limits<double>::max();
-
-  /// Takes a sample of `calls` calls, and gives the seconds spent. A turn that is costly to set up takes more
-  /// samples, for up to as long again.
-  double take_turn(const Kernel& kernel, CandidateBindings& bindings,
-                   DeviceStopwatch<const AnyBackend>& watch, int calls) {
-    const auto start = std::chrono::steady_clock::now();
-    RotatingKernel& operands = bindings.operands_of(index);
-    const std::chrono::duration<double> binding = std::chrono::steady_clock::now() - start;
-    const double setup = bindings.take_turns() ? binding.count() : 0;
-    double turn = 0;
-    for (int sample = 0; sample == 0 || (sample < 15 && turn < setup); ++sample) {
-      watch.start();
-      for (int call = 0; call < calls; ++call) operands.run(kernel);
-      const double seconds = watch.stop();
-      turn += seconds;
-      samples.insert(std::ranges::upper_bound(samples, seconds / calls), seconds / calls);
-    }
-    median = samples[(samples.size() - 1) / 2];
-    return setup + turn;
-  }
-};
-
-/// Orders the kernels by speed. Those that fall far behind are not timed again.
-inline void sort_by_speed(Kernels& kernels, TimedInputs& inputs, const Search& search) {
-  const OpBuffers& buffers = inputs.buffers();
-  const AnyBackend& device = buffers.device();
-  std::vector<SearchEntrant> entrants;
-  entrants.reserve(kernels.size());
-  for (std::size_t i = 0; i < kernels.size(); ++i) entrants.push_back({i});
-  CandidateBindings bindings(kernels, inputs, search.cache, search.most_cold_bytes);
-
-  DeviceStopwatch watch(device);
-  auto racing = entrants.end();
-  double spent = 0;
-  for (int round = 0; round < search.rounds && racing - entrants.begin() > 1; ++round) {
-    const double fastest = entrants.front().median;
-    if (round > 0 && spent >= search.seconds && (round >= 3 || fastest > 1)) break;
-    const int calls = static_cast<int>(std::clamp(2e-4 / fastest, 1.0, std::min(watch.most_calls(), 1000.0)));
-    for (auto entrant = entrants.begin(); entrant != racing; ++entrant) {
-      search.throw_if_stopped();
-      const Kernel& kernel = kernels[entrant->index];
-      blaming_faults_on(device, kernel, buffers.op(),
-                        [&] { spent += entrant->take_turn(kernel, bindings, watch, calls); });
-    }
-    std::ranges::sort(entrants.begin(), racing, {}, &SearchEntrant::median);
-    // The lead that drops a kernel shrinks as the evidence grows, and sooner once time is up.
-    const double lead = (spent < search.seconds ? 1.0 : 0.35) / std::min(round + 1, 8);
-    // A first call may compile code for some tens of milliseconds, which would swamp a short kernel.
-    const double grace = round == 0 && entrants.front().median < 0.01 ? 0.05 : 0;
-    const double limit = ((1 + lead) * entrants.front().median) + grace;
-    racing = std::ranges::find_if(entrants.begin(), racing,
-                                  [&](const SearchEntrant& entrant) { return entrant.median > limit; });
-  }
-  Kernels sorted;
-  for (const SearchEntrant& entrant : entrants) sorted.push_back(std::move(kernels[entrant.index]));
-  kernels = std::move(sorted);
 }
 
 /// Winograd's algorithm holds a dense filter as 6 x 6 numbers in f32. 0 for an op that it does not suit.
@@ -203,16 +119,113 @@ inline Kernels affordable_kernels(const OpBuffers& buffers, const Search& search
   return kernels;
 }
 
-inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
-  Choice choice;
-  Kernels kernels = affordable_kernels(buffers, search, choice.warnings);
-  std::string fallback;
-  if (kernels.size() > 1) {
-    buffers.resize_workspace(std::ranges::max(kernels, {}, &Kernel::workspace_bytes).workspace_bytes);
-    TimedInputs inputs(buffers, search.check.seed);
-    if (is_queued(buffers.device().info())) fallback = drop_refused(kernels, buffers);
-    sort_by_speed(kernels, inputs, search);
+/// Puts the kernels in the order of their ranks, lowest first.
+inline void sort_by_rank(Kernels& kernels, std::vector<double> ranks) {
+  for (std::size_t i = 1; i < kernels.size(); ++i) {
+    for (std::size_t j = i; j > 0 && ranks[j] < ranks[j - 1]; --j) {
+      std::swap(ranks[j], ranks[j - 1]);
+      std::swap(kernels[j], kernels[j - 1]);
+    }
   }
+}
+
+inline void fit_workspace(OpBuffers& buffers, const Kernels& kernels) {
+  buffers.resize_workspace(std::ranges::max(kernels, {}, &Kernel::workspace_bytes).workspace_bytes);
+}
+
+/// Returns a part of a large product, on which its kernels keep their order within a small factor.
+inline std::optional<Op> trial_op(const Op& op, int threads) {
+  Op part = op;
+  Index divisor = 1;
+  while (part.data().halved != nullptr && part.flops() > Index{300'000'000} * threads) {
+    const Op half = part.data().halved(part);
+    // What does not shrink, such as the packing of weights, must not come to dominate.
+    if (half == part || (half.flops() < 200 * half.bytes() && 3 * op.bytes() < 2 * divisor * half.bytes()))
+      break;
+    part = half;
+    divisor *= 2;
+  }
+  return divisor >= 4 ? std::optional(part) : std::nullopt;
+}
+
+/// On a CPU, takes out the kernels that are far behind on a part of a large op, and returns them, fastest
+/// first. A kernel is held only against those of its own algorithm, since Winograd's pays off with size.
+inline Kernels drop_hopeless(Kernels& kernels, const OpBuffers& buffers, const Search& search) {
+  const DeviceInfo info = buffers.device().info();
+  const std::optional<Op> part =
+      is_queued(info) ? std::nullopt : trial_op(buffers.op(), info.threads.value_or(1));
+  const Index free = buffers.device().free_bytes().value_or(largest_index);
+  if (!part || !buffers.device().supports(*part) || part->bytes() > free / 8) return {};
+  OpBuffers small(buffers.device(), *part);
+  Kernels trials = buffers.device().kernels(*part);
+  std::erase_if(trials, [&](const Kernel& trial) {
+    return trial.from_user || std::ranges::count(kernels, trial.name, &Kernel::name) != 1;
+  });
+  for (Kernel& trial : trials) trial = pack_unless_constant(std::move(trial), *part);
+  std::erase_if(trials, [&](const Kernel& trial) {
+    return sum({trial.workspace_bytes, packed_bytes(trial)}) > free / 4;
+  });
+  if (trials.size() < 2) return {};
+  fit_workspace(small, trials);
+  TimedInputs inputs(small, search.check.seed);
+  KernelRace race(trials, inputs, search);
+  race.run(0, 1);
+  Kernels hopeless;
+  std::vector<double> ranks;
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    bool is_behind = false;
+    for (std::size_t j = 0; j < trials.size(); ++j) {
+      is_behind = is_behind || (trials[j].algorithm == trials[i].algorithm &&
+                                race.best_seconds(i) > 1.4 * race.best_seconds(j));
+    }
+    const auto own = std::ranges::find(kernels, trials[i].name, &Kernel::name);
+    if (!is_behind || own == kernels.end()) continue;
+    hopeless.push_back(std::move(*own));
+    ranks.push_back(race.best_seconds(i));
+    kernels.erase(own);
+  }
+  sort_by_rank(hopeless, std::move(ranks));
+  return hopeless;
+}
+
+/// Orders the kernels by speed, and returns whether that order is worth remembering beyond this process.
+inline bool sort_by_speed(Kernels& kernels, OpBuffers& buffers, const Search& search, std::string& refusal) {
+  const ContentionWatch contention;
+  Kernels hopeless = drop_hopeless(kernels, buffers, search);
+  bool is_sound = true;
+  if (kernels.size() > 1) {
+    fit_workspace(buffers, kernels);
+    TimedInputs inputs(buffers, search.check.seed);
+    if (is_queued(buffers.device().info())) refusal = drop_refused(kernels, buffers);
+    std::vector<double> ranks(kernels.size());
+    {
+      KernelRace race(kernels, inputs, search);
+      race.run(search.seconds, 1);
+      for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = i == race.leader() ? 0 : race.slowdown(i);
+      is_sound = race.is_sound();
+    }
+    sort_by_rank(kernels, std::move(ranks));
+  }
+  for (Kernel& kernel : hopeless) kernels.push_back(std::move(kernel));
+  return is_sound && !contention.is_busy();
+}
+
+/// Returns all that the fastest of these kernels depends on.
+inline std::string choice_key(const OpBuffers& buffers, const Kernels& kernels, const Search& search) {
+  const DeviceInfo info = buffers.device().info();
+  std::string key = concat(buffers.op().text(), '\n', info.backend, '\n', info.device, '\n',
+                           info.threads.value_or(0), " threads, ", enum_name(search.cache), '\n');
+  if (search.cache != Cache::hot)
+    key += concat(std::min(beyond_cache_bytes(info), search.most_cold_bytes), " cold bytes\n");
+  for (const auto& [library, version] : info.libraries) key += concat(library, ' ', version, '\n');
+  for (const Kernel& kernel : kernels) key += kernel.name + '\n';
+  return key;
+}
+
+/// Checks the kernels in their order, until one is right or is wrong by our fault.
+inline Choice first_right_kernel(Kernels kernels, OpBuffers& buffers, const Search& search,
+                                 std::string fallback) {
+  Choice choice;
   if (!has_oracle(buffers.op())) {
     choice.kernel = std::move(kernels.front());
     choice.warnings.add(WarningCode::unchecked,
@@ -242,6 +255,38 @@ inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
   }
   mark_fallback(choice, fallback.empty() ? choice.kernel.fallback : fallback);
   return choice;
+}
+
+/// Returns the choice that the cache has, if it passes its check. One from a far shorter search is not taken.
+inline std::optional<Choice> remembered_kernel(const Kernels& kernels, const std::string& key,
+                                               OpBuffers& buffers, const Search& search) {
+  const std::optional<StoredChoice> stored = search.choices.store()->find(key);
+  if (!stored || 2 * stored->search_seconds < search.seconds) return std::nullopt;
+  const auto kernel = std::ranges::find(kernels, stored->kernel, &Kernel::name);
+  if (std::ranges::count(kernels, stored->kernel, &Kernel::name) != 1) return std::nullopt;
+  Choice choice = first_right_kernel({*kernel}, buffers, search, "");
+  return choice.rejected.empty() ? std::optional(std::move(choice)) : std::nullopt;
+}
+
+inline Choice fastest_right_kernel(OpBuffers& buffers, const Search& search) {
+  buffers.device().adapt_waits();
+  Warnings warnings;
+  Kernels kernels = affordable_kernels(buffers, search, warnings);
+  ChoiceStore* const store = kernels.size() > 1 ? search.choices.store() : nullptr;
+  const std::string key = store != nullptr ? choice_key(buffers, kernels, search) : "";
+  std::optional<Choice> choice =
+      store != nullptr ? remembered_kernel(kernels, key, buffers, search) : std::nullopt;
+  if (!choice) {
+    std::string refusal;
+    const bool is_sound = kernels.size() > 1 && sort_by_speed(kernels, buffers, search, refusal);
+    choice = first_right_kernel(std::move(kernels), buffers, search, refusal);
+    // Each result must name a kernel that was refused or wrong, so such a search is made again.
+    const bool is_plain =
+        refusal.empty() && choice->rejected.empty() && (!choice->check || choice->check->passed);
+    if (store != nullptr && is_plain) store->store(key, {choice->kernel.name, search.seconds}, is_sound);
+  }
+  choice->warnings.append(warnings);
+  return *std::move(choice);
 }
 
 FLOPWATCH_API Choice choose_kernel(OpBuffers& buffers, const Search& search);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <dnnl.hpp>
 #include <utility>
 #include <vector>
@@ -28,6 +29,7 @@ inline void add_matmul_primitives(Kernels& kernels, const Context& context, cons
       context.engine, a, pack_b ? Layout(b.get_dims(), type_of(type), Tag::any) : b, bias, c,
       attributes(op.accumulate || op.epilogue.residual, op.epilogue.activation), true);
   if (pack_b && first && first.weights_desc() == b) return;
+  const std::ptrdiff_t before = std::ssize(kernels);
   add_implementations(kernels, first, [&](const dnnl::matmul::primitive_desc& description) {
     std::vector<Binding> bindings{
         {DNNL_ARG_SRC, "a", a}, {DNNL_ARG_WEIGHTS, "b", description.weights_desc()}, {DNNL_ARG_DST, "c", c}};
@@ -39,6 +41,11 @@ inline void add_matmul_primitives(Kernels& kernels, const Context& context, cons
     return cpu::with_epilogue_after(std::move(kernel), Op(op), {.derivative = op.epilogue.derivative},
                                     context.threads);
   });
+  // An implementation that keeps the plain layout has been listed already.
+  if (pack_b && op.b_dtype.value_or(type) == type)
+    kernels.erase(std::remove_if(kernels.begin() + before, kernels.end(),
+                                 [](const Kernel& kernel) { return !kernel.packing; }),
+                  kernels.end());
 }
 
 inline Kernel sgemm_kernel(const Matmul& op, int threads) {

@@ -10,6 +10,7 @@
 #include "flopwatch/backends/host/cpu_info.hpp"
 #include "flopwatch/backends/onednn.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/backends/onednn/provider.hpp"
+#include "flopwatch/kernels/cpu/waits.hpp"
 
 namespace flopwatch {
 
@@ -49,12 +50,15 @@ FLOPWATCH_API Onednn::Onednn(const OnednnOptions& options) {
       WarningCode::unoptimized,
       "this program was compiled without optimisation, which slows flopwatch's own kernels; use -O2");
 #endif
+  waits_ = std::make_shared<detail::WaitPolicy>(threads);
   // Starts the threads now, so that their stacks count when the free memory is read.
   detail::parallel_for(threads, threads, [](Index, Index) {});
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   set_provider(std::make_shared<detail::onednn::Provider>(
       detail::onednn::Context{engine, dnnl::stream(engine), threads}, options.vendor_only));
 }
+
+FLOPWATCH_API void Onednn::adapt_waits() const { waits_->adapt(); }
 
 FLOPWATCH_API void Onednn::fill(void* target, std::uint8_t byte, Index bytes) const {
   constexpr Index piece = Index{2} << 20;

@@ -7,6 +7,7 @@
 #include <dnnl.hpp>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -185,10 +186,12 @@ void add_implementations(Kernels& kernels, Description description, const Make& 
   // In 16 bits, the f32 kernels on copies of the operands are far quicker than the last resort.
   const bool is_wide = description.query_md(dnnl::query::src_md).get_data_type() == f32 ||
                        description.query_md(dnnl::query::diff_src_md).get_data_type() == f32;
+  std::set<std::string> listed;
   int seen = 0;
   do {  // next_impl both tests and advances
     const std::string_view name = description.impl_info_str();
-    if (is_unsafe && is_unsafe(name)) continue;
+    // Through its cache of primitives, oneDNN lists some once more for each time that the problem was listed.
+    if (!listed.emplace(name).second || (is_unsafe && is_unsafe(name))) continue;
     const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
     const bool promising = !has("ref") && (seen == 0 || has("gemm:") || (seen == 1 && !has("sse41")));
     if (promising || (kernels.empty() && is_wide)) kernels.push_back(make(description));

@@ -70,12 +70,12 @@ class Gate {
       report_unfinished();
       throw;
     }
-    const Index unsure = std::ranges::count(diff_.changes, Outcome::unsure, &Change::outcome);
+    const Index unsure = diff_.unsure();
     if (unsure > 0)
       diff_.warnings.add(
           WarningCode::undecided,
           concat("time ran out on ", unsure,
-                 " of the results, which count as passed; allow more time, or use a quieter machine"));
+                 " of the results; raise --max-time or --threshold, or use a quieter machine"));
     return std::move(diff_);
   }
 
@@ -159,14 +159,16 @@ class Gate {
     std::string why;
     const ResultFile before = launch_old({});
     const ResultFile after = launch_new({}, why);
-    diff_ = diff_results(before.machine, before.results, why.empty() ? after.machine : before.machine,
-                         after.results, {.threshold = options_->threshold, .across_threads = false});
+    diff_ = changes_between(before.machine, before.results, why.empty() ? after.machine : before.machine,
+                            after.results, {.threshold = options_->threshold, .across_threads = false});
     if (!why.empty()) diff_.warnings.add(WarningCode::program_failed, why);
     for (std::size_t i = 0; i < diff_.changes.size(); ++i) {
-      const Change& change = diff_.changes[i];
+      Change& change = diff_.changes[i];
+      if (!change.old_seconds || !change.new_seconds || change.outcome == Outcome::failed) continue;
       // Short processes give many pairs, and keep the two sides of each close in time.
-      if (change.old_seconds && change.new_seconds && change.outcome != Outcome::failed)
-        contests_.push_back({i, std::max(0.005, 4 * *change.old_seconds)});
+      contests_.push_back({i, std::max(0.005, 4 * *change.old_seconds)});
+      // The pairs alone decide.
+      change = {change.id, Outcome::unsure, change.old_seconds, change.new_seconds, change.ratio};
     }
   }
 

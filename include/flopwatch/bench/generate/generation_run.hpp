@@ -14,9 +14,7 @@
 #include "flopwatch/bench/ranks/energy.hpp"
 #include "flopwatch/bench/ranks/merged_result.hpp"
 #include "flopwatch/device/counted_backend.hpp"
-#include "flopwatch/probes/contention.hpp"
 #include "flopwatch/probes/device_roofline.hpp"
-#include "flopwatch/system/cpu_time.hpp"
 
 namespace flopwatch::detail {
 
@@ -92,7 +90,7 @@ class GenerationRun {
       if (options_->roofline)
         (void)roofs_of(device_);  // Now, while its probes have the memory to themselves.
       const auto start = std::chrono::steady_clock::now();
-      Search search{.stop = options_->stop};
+      Search search{.stop = options_->stop, .choices = options_->autotune_cache};
       search.check.seed = options_->seed;
       const auto report = [&](Stage stage, Index done, Index total) {
         if (options_->on_progress) options_->on_progress({stage, done, total, std::nullopt, setup_.batch});
@@ -116,15 +114,10 @@ class GenerationRun {
     GenerationLoop loop(device_, decoder, setup_, *options_, topology_.communicator());
     loop.warm_up();
     decoder.set_prompts(prompts_of(*model_, setup_, *options_));
-    const ContentionWatch contention;
-    const CpuTimer cpu;
     const Generations runs = loop.timed();
-    if (runs.stopped != StopReason::interrupted)
-      result_.cpu_seconds = cpu.seconds_each(static_cast<double>(runs.seconds.size()));
     if (runs.seconds.empty())
       throw Error(ErrorKind::stopped, "stopped before the end of the first generation");
-    add_float_warnings(result_, runs.trouble);
-    contention.add_warning(result_.warnings);
+
     const DecoderWork prefill = prefill_work(decoder.programs(), setup_);
     const DecoderWork decode = decode_work(decoder.programs(), setup_);
     set_timing(runs, prefill, decode);
@@ -149,17 +142,14 @@ class GenerationRun {
     const auto per_second = [&](Index tokens, const std::vector<double>& seconds) {
       return detail::per_second(static_cast<double>(setup_.batch * tokens), median(seconds));
     };
-    result_.seconds = summarize(runs.seconds);
-    result_.seconds.stopped = runs.stopped;
-    set_rates(result_, {prefill.flops + decode.flops, prefill.bytes + decode.bytes,
+    detail::set_timing(result_, runs,
+                       {prefill.flops + decode.flops, prefill.bytes + decode.bytes,
                         static_cast<double>(setup_.batch * setup_.output_tokens), "tokens"});
     result_.tokens = runs.tokens;
     result_.prefill_tokens_per_second = per_second(setup_.prompt_tokens, runs.first_token_seconds);
     if (setup_.output_tokens > 1)
       result_.decode_tokens_per_second = per_second(setup_.output_tokens - 1, runs.decode_seconds);
-    if (is_queued(device_.info())) result_.end_to_end_seconds = median(runs.end_to_end);
-    add_timing_warnings(result_.warnings, result_.seconds);
-    set_clock_rate(result_, runs.clocks);
+
     if (runs.tokens_vary)
       result_.warnings.add(
           WarningCode::tokens_differ,

@@ -11,6 +11,7 @@
 
 #include "flopwatch/bench/generate/options.hpp"
 #include "flopwatch/bench/generate/setup.hpp"
+#include "flopwatch/bench/joint_work.hpp"
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/core/agreement.hpp"
 #include "flopwatch/core/stop_flag.hpp"
@@ -20,19 +21,12 @@
 
 namespace flopwatch::detail {
 
-struct Generations {
-  std::vector<double> seconds{};
-  std::vector<double>
-      busy_seconds{};  ///< This rank's own, without its exchanges. The others are the slowest rank's.
-  std::vector<double> end_to_end{};  ///< Wall times.
+struct Generations : JointSamples {
   std::vector<double> first_token_seconds{};
   std::vector<double> decode_seconds{};
   std::vector<double> step_seconds{};  ///< Of every decode step of every run.
   std::vector<std::vector<Index>> tokens{};
   bool tokens_vary = false;
-  ClockLog clocks{};
-  StopReason stopped = StopReason::count;
-  FloatTrouble trouble{};
 };
 
 class GenerationLoop {
@@ -48,16 +42,23 @@ class GenerationLoop {
   /// Each kind of step once, and for as long as the device's clock takes to settle. It skips chunks, and so
   /// writes its tokens over the prompts.
   void warm_up() {
-    const auto began = std::chrono::steady_clock::now();
     const double least = std::min(std::max(device_.info().settle_seconds, 0.1), limit() / 10);
     report(Stage::warming_up, 0, 1, std::nullopt);
-    do {
+    JointSamples turns;
+    const auto turn = [&] {
+      const auto began = std::chrono::steady_clock::now();
+      DeviceStopwatch watch(device_, false);
+      watch.start();
       decoder_->rewind();
       if (setup_->chunks() > 1) decoder_->prefill(0);
       decoder_->prefill(setup_->chunks() - 1);
       if (setup_->output_tokens > 1) decoder_->decode();
-      device_.synchronize();
-    } while (!for_any(ranks(), seconds_since(began) >= least) && !stop_agreed(ranks(), options_->stop));
+      turns.seconds.push_back(watch.stop());
+      turns.wall_seconds += highest_of(ranks(), seconds_since(began));
+      return true;
+    };
+    JointFunction(turns, ranks(), options_->stop, turn)
+        .run({.min_samples = 1, .deadline = highest_of(ranks(), least)});
     static_cast<void>(exchange_seconds());  // Those of the warm-up.
   }
 
@@ -66,28 +67,26 @@ class GenerationLoop {
     std::vector<AnyBackend::Event> events(to_size(setup_->output_tokens + 1));
     std::ranges::generate(events, [&] { return device_.make_event(); });
     const Index runs = options_->runs.value_or(6);
-    double spent = 0;
-    for (Index run = 0; run < runs; ++run) {
-      if (spent >= limit()) {
-        all.stopped = StopReason::time_limit;
-        break;
-      }
-      const double whole = spent / static_cast<double>(std::max<Index>(run, 1)) * static_cast<double>(runs);
-      report(Stage::timing, run, runs,
-             run == 0 ? std::nullopt : std::optional(std::min(whole, limit()) - spent));
-      const bool stopped = stop_agreed(ranks(), options_->stop);  // It also makes the ranks start together.
+    const auto take_run = [&] {
+      device_.adapt_waits();
       const auto began = std::chrono::steady_clock::now();
       const FloatFlags flags;
-      if (stopped || !generate([&](Index tokens) { device_.record(events[to_size(tokens)]); })) {
-        all.stopped = StopReason::interrupted;
-        break;
-      }
+      if (!generate([&](Index tokens) { device_.record(events[to_size(tokens)]); })) return false;
       all.trouble = FloatFlags::trouble(all.trouble);
-      all.clocks.add(spent, device_.read_clock());
+      all.clocks.add(all.wall_seconds, device_.read_clock());
       device_.synchronize();
-      spent += all.end_to_end.emplace_back(highest_of(ranks(), seconds_since(began)));
+      const double end_to_end = highest_of(ranks(), seconds_since(began));
+      all.wall_seconds += end_to_end;
+      if (is_queued(device_.info())) all.end_to_end.push_back(end_to_end);
       add_run(all, events);
-    }
+      return true;
+    };
+    report(Stage::timing, 0, runs, std::nullopt);
+    JointFunction(all, ranks(), options_->stop, take_run)
+        .run({.max_samples = runs, .deadline = limit()}, [&](Index done, double seconds_left) {
+          if (seconds_left > 0 && done < runs) report(Stage::timing, done, runs, seconds_left);
+        });
+    if (all.stopped == StopReason::interrupted) all.cpu_seconds.reset();
     return all;
   }
 

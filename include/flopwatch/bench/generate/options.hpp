@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwatch/core/autotune_cache.hpp"
 #include "flopwatch/core/progress.hpp"
 #include "flopwatch/core/ranks.hpp"
 #include "flopwatch/core/sensor.hpp"
@@ -47,7 +48,7 @@ struct GenerateOptions {
   EnergyOptions energy{};  ///< The sensor is read during further generations after the timed ones.
   Ranks ranks{};           ///< They share the model, and generate one batch together.
   Split split = Split::tensor;
+  AutotuneCache autotune_cache{};  ///< Where the choices of kernels are remembered. By default they are not.
 };
 
-namespace detail {}  // namespace detail
 }  // namespace flopwatch

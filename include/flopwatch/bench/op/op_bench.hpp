@@ -233,6 +233,7 @@ class OpBench {
     OpCounters counters(device, *options_);
     kernel->count_with(counters);
     Result result = watched_measure(device, buffers_.op().text(), work_of(buffers_.op()), *kernel, measuring);
+    choice.is_warm = true;
     if (result.cpu_seconds) result.cpu_seconds = kernel->cpu_seconds();
     result.preparation_seconds = preparation;
     if (result.status != Status::ok && !kernel->has_failed()) return result;
@@ -248,10 +249,10 @@ class OpBench {
   }
 
   [[nodiscard]] Search search() const {
-    Search search{.seconds = options_->measure.max_seconds / 2,
-                  .rounds = 200,
+    Search search{.seconds = options_->search_seconds.value_or(options_->measure.max_seconds / 2),
                   .stop = options_->measure.stop,
-                  .cache = options_->cache};
+                  .cache = options_->cache,
+                  .choices = options_->autotune_cache};
     search.check.seed = options_->seed;
     return search;
   }
@@ -259,6 +260,7 @@ class OpBench {
   [[nodiscard]] AnyBackend admitted(const AnyBackend& device, const Op& op, Index rotations) const {
     validate_options(options_->measure);
     validate_options(options_->compare);
+    require_amount("search_seconds", options_->search_seconds);
     const CheckOptions check = search().check;
 
     const Index copies = rotations * rotation_bytes(device.info(), op, options_->cache);

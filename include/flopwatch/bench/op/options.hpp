@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "flopwatch/core/autotune_cache.hpp"
 #include "flopwatch/harness/options.hpp"
 #include "flopwatch/tune/cache_mode.hpp"
 
@@ -28,6 +30,9 @@ struct BenchmarkOptions {
   EnergyOptions energy{};
   /// Counts a CPU's events, or captures one call on a GPU to list its kernels. See docs/counters.md.
   bool counters = true;
+  AutotuneCache autotune_cache{};  ///< Where the choices of kernels are remembered. By default they are not.
+  /// For timing the backend's kernels against each other. Unset: half of `measure.max_seconds`.
+  std::optional<double> search_seconds{};
 };
 
 }  // namespace flopwatch

@@ -139,6 +139,10 @@ FLOPWATCH_API Result benchmark_own(const AnyBackend& device, const Op& given, co
   return result;
 }
 
+inline Index rounds_for_winner(std::size_t candidates) {
+  return candidates > 1 ? static_cast<Index>(pairs_for_interval(risk_among(candidates))) : 1;
+}
+
 /// Of those that are right, fastest first. One that is found wrong on the way is left out, and the rest start
 /// anew.
 inline std::vector<Result> rank_choices(OpBench& bench, std::vector<Choice>& choices,
@@ -165,7 +169,9 @@ inline std::vector<Result> rank_choices(OpBench& bench, std::vector<Choice>& cho
           &kernel;
     }
     if (candidates.empty()) return {};
-    std::vector<Result> ranking = rank(device, std::move(candidates), comparing(options));
+    CompareOptions racing = comparing(options);
+    racing.min_rounds = std::max(racing.min_rounds, rounds_for_winner(candidates.size()));
+    std::vector<Result> ranking = rank(device, std::move(candidates), racing);
     bool stands = true;
     for (Result& result : ranking) {
       const auto& [choice, kernel] =

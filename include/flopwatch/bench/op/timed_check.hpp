@@ -87,6 +87,11 @@ class TimedKernel final : public SampleObserver {
     return renews_always_ ? 1 : rotation_.inputs().windows() - 1;
   }
 
+  /// The backend's own kernels are ready at once, and the search has run them.
+  [[nodiscard]] bool may_start_slowly() const override {
+    return choice_->kernel.from_user && !choice_->is_warm;
+  }
+
   void before_sample(std::int64_t calls) override {
     // A comparison puts single calls between its samples.
     usual_calls_ = std::max(calls, std::exchange(last_calls_, calls));

@@ -3,6 +3,7 @@
 // Completes a tuning with what the race cannot know: why a candidate failed, and which op was tuned.
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,13 @@ inline void add_outcomes(Tuning& tuning, const Op& op, const std::vector<Choice>
                       .rounds = result.placing ? result.placing->rounds : 0};
   }
   tuning.best.placing.reset();
-  if (ranked) tuning.best.tuned_op = op.text();
+  const std::optional<Placing>& first = tuning.ranking.front().placing;
+  const bool is_unfinished = first && first->outcome == RankOutcome::interrupted;
+  if (ranked && !is_unfinished) tuning.best.tuned_op = op.text();
+  if (is_unfinished)
+    tuning.best.warnings.add(
+        WarningCode::no_winner,
+        "there is no winner, since the tuning was stopped; this candidate led until then");
 }
 
 }  // namespace flopwatch::detail

@@ -12,13 +12,13 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/joint_work.hpp"
 #include "flopwatch/bench/ranks/collective.hpp"  // NOLINT(misc-header-include-cycle)
 #include "flopwatch/bench/ranks/collective_options.hpp"
 #include "flopwatch/bench/ranks/merged_result.hpp"
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/core/finite.hpp"
 #include "flopwatch/models/transfer.hpp"
-#include "flopwatch/system/cpu_time.hpp"
 
 namespace flopwatch {
 
@@ -174,31 +174,24 @@ class CollectiveRun {
     return highest_of(topology_.ranks(), watch.stop()) / static_cast<double>(calls);
   }
 
-  /// Every decision follows from figures that all ranks have.
   void time(Result& result) {
     const double limit = options_->max_seconds;
     sample(1);
     Index calls = 1;
     while (calls < 100'000 && sample(calls) * static_cast<double>(calls) < std::min(limit / 100, 0.002))
       calls *= 2;
-    std::vector<double> samples;
-    StopReason stopped = StopReason::time_limit;
-    const CpuTimer cpu;
-    for (double spent = 0; (spent < limit || samples.size() < 6) && samples.size() < 10'000;) {
-      if (stop_agreed(topology_.ranks(), options_->stop)) {
-        if (samples.empty()) throw Error(ErrorKind::stopped, "stopped before the first sample");
-        stopped = StopReason::interrupted;
-        break;
-      }
-      spent += samples.emplace_back(sample(calls)) * static_cast<double>(calls);
-    }
-    result.cpu_seconds =
-        total_if_known(topology_.ranks(), cpu.seconds_each(static_cast<double>(std::ssize(samples) * calls)));
-    result.seconds = summarize(samples);
-    result.seconds.stopped = samples.size() == 10'000 ? StopReason::count : stopped;
+    JointSamples samples;
+    const auto take = [&] {
+      samples.wall_seconds += samples.seconds.emplace_back(sample(calls)) * static_cast<double>(calls);
+      return true;
+    };
+    JointFunction(samples, topology_.ranks(), options_->stop, take)
+        .run({.min_samples = samples_for_interval, .max_samples = 10'000, .deadline = limit});
+    if (samples.seconds.empty()) throw Error(ErrorKind::stopped, "stopped before the first sample");
+    if (samples.cpu_seconds) *samples.cpu_seconds /= static_cast<double>(calls);
+    samples.cpu_seconds = total_if_known(topology_.ranks(), samples.cpu_seconds);
+    set_timing(result, samples, {.bytes = result.bytes});
     result.seconds.calls_per_sample = calls;
-    set_rates(result, {.bytes = result.bytes});
-    add_timing_warnings(result.warnings, result.seconds);
     if (result.bytes_per_second && result.parallel)
       result.parallel->bus_bytes_per_second =
           *result.bytes_per_second * bus_factor(collective_, topology_.ranks().size());

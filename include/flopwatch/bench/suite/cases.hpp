@@ -62,6 +62,7 @@ class SuitePlanner {
     run.roofline = options_->roofline;
     run.math = precision.math;
     run.energy = energy_;
+    run.autotune_cache = options_->autotune_cache;
     return run;
   }
 
@@ -93,6 +94,7 @@ class SuitePlanner {
         .seed = options_->seed,
         .roofline = options_->roofline};
     run.energy = energy_;  // Among the initializers, it draws a false warning from MinGW's g++ 12.
+    run.autotune_cache = options_->autotune_cache;
     add(op_case(device_, op, run), precision,
         [=](const UsualRates& rates) { return expected_seconds(rates, op, run); });
   }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwatch/core/autotune_cache.hpp"
 #include "flopwatch/core/progress.hpp"
 #include "flopwatch/core/result.hpp"
 #include "flopwatch/core/sensor.hpp"
@@ -38,6 +39,7 @@ struct SuiteOptions {
   std::function<void(const Result&)> on_result{};      ///< After each case, once the file is written.
   std::string label{};                                 ///< Names the run in a report.
   EnergyOptions energy{};
+  AutotuneCache autotune_cache{};  ///< Where the choices of kernels are remembered. By default they are not.
 };
 
 }  // namespace flopwatch

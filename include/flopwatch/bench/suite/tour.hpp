@@ -15,6 +15,7 @@ inline std::vector<Case> tour_cases(const AnyBackend& device, DType dtype, RunOp
                            .seed = options.seed,
                            .roofline = options.roofline};
   for_ops.energy = options.energy;
+  for_ops.autotune_cache = options.autotune_cache;
   const bool slow = device.info().warnings.has(WarningCode::reference_backend);
   std::vector<Case> cases;
   const bool gpu = !device.info().architecture.empty();

@@ -20,9 +20,7 @@
 #include "flopwatch/device/counted_backend.hpp"
 #include "flopwatch/models/epoch.hpp"
 #include "flopwatch/models/model.hpp"
-#include "flopwatch/probes/contention.hpp"
 #include "flopwatch/probes/device_roofline.hpp"
-#include "flopwatch/system/cpu_time.hpp"
 
 namespace flopwatch::detail {
 
@@ -138,7 +136,8 @@ class ModelRun {
                       done < 3 ? std::nullopt : std::optional(each * static_cast<double>(total - done))});
             },
             options_->math,
-            options_->loss_scale};
+            options_->loss_scale,
+            options_->autotune_cache};
   }
 
   void report(Progress progress) const {
@@ -186,19 +185,15 @@ class ModelRun {
 
   Steps time(StepLoop& loop, const ModelCore& model, const PreparedSteps& work) {
     loop.warm_up();
-    const ContentionWatch contention;
-    const CpuTimer cpu;
     Steps steps = loop.timed();
-    if (steps.skipped == 0) result_.cpu_seconds = cpu.seconds_each(static_cast<double>(steps.seconds.size()));
-    add_float_warnings(result_, steps.trouble);
-    Warnings disturbed;
-    contention.add_warning(disturbed);
     if (mode_ == Mode::training && model.scales_loss()) add_skipped(steps, model.loss_scale());
     if (steps.seconds.empty()) throw Error(ErrorKind::stopped, "stopped before the first timed step");
     result_.losses = std::move(steps.losses);
     on_every_rank(ranks(), [&] { require_finite(work.first_plan(), *model.state()); });
-    set_timing(steps, work.items());
-    result_.warnings.append(disturbed);
+    set_timing(result_, steps,
+               {result_.flops, result_.bytes, static_cast<double>(work.items()), result_.item_unit});
+    result_.loop_seconds = steps.wall_seconds;
+    if (options_->table) result_.epochs_per_minute = 60 / result_.seconds.median;
     return steps;
   }
 
@@ -279,17 +274,6 @@ class ModelRun {
                   {"the rate passes the roof, since ", format_percent(1 - (flops / *result_.flops)),
                    " of the FLOPs counted are taps on padding or saved by the kernels' algorithms"});
     }
-  }
-
-  void set_timing(const Steps& steps, Index items) {
-    result_.seconds = summarize(steps.seconds);
-    result_.seconds.stopped = steps.stopped;
-    result_.loop_seconds = steps.wall_seconds;
-    set_rates(result_, {result_.flops, result_.bytes, static_cast<double>(items), result_.item_unit});
-    if (options_->table) result_.epochs_per_minute = 60 / result_.seconds.median;
-    add_timing_warnings(result_.warnings, result_.seconds);
-    if (!steps.end_to_end.empty()) result_.end_to_end_seconds = median(steps.end_to_end);
-    set_clock_rate(result_, steps.clocks);
   }
 
   std::chrono::steady_clock::time_point start_;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "flopwatch/core/autotune_cache.hpp"
 #include "flopwatch/core/host_tensor.hpp"
 #include "flopwatch/core/progress.hpp"
 #include "flopwatch/core/ranks.hpp"
@@ -50,6 +51,7 @@ struct RunOptions {
   Ranks ranks{};
   bool one_rank_baseline =
       true;  ///< Last of all, rank 0 times a few steps alone, for the scaling efficiency.
+  AutotuneCache autotune_cache{};  ///< Where the choices of kernels are remembered. By default they are not.
 
   static constexpr Index max_steps = 100'000;
 };

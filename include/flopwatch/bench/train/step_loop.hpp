@@ -1,7 +1,6 @@
 #pragma once
 
-// Runs a plan step by step: the warm-up, then the timed steps. A step takes as long as its slowest rank, and
-// every decision follows from figures that all ranks have.
+// Runs a plan step by step: the warm-up, then the timed steps.
 
 #include <algorithm>
 #include <chrono>
@@ -11,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/joint_work.hpp"
 #include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/bench/train/prepared_steps.hpp"
 #include "flopwatch/core/agreement.hpp"
@@ -20,16 +20,87 @@
 
 namespace flopwatch::detail {
 
-struct Steps {
-  std::vector<double> seconds{};
-  std::vector<double> busy_seconds{};  ///< This rank's own, without its exchanges.
-  std::vector<double> end_to_end{};    ///< Wall times, on a GPU.
-  ClockLog clocks{};
+struct Steps : JointSamples {
   std::vector<double> losses{};
-  Index skipped = 0;        ///< Updates.
-  double wall_seconds = 0;  ///< Without the time spent reporting progress.
-  StopReason stopped = StopReason::count;
-  FloatTrouble trouble{};
+  Index skipped = 0;  ///< Updates.
+};
+
+/// Only a step that makes an update counts as a sample. Throws failed_check if a loss is not finite.
+class StepWork final : public JointWork {
+ public:
+  /// The steps, the device, the work and the options must outlive it.
+  StepWork(Steps& steps, const AnyBackend& device, PreparedSteps& work, const RunOptions& options,
+           Communicator* communicator, Stage stage, Index count)
+      : JointWork(steps, communicator != nullptr ? communicator->ranks() : Ranks(), options.stop),
+        steps_(&steps),
+        watch_(device, false),  // A step that waits for its launches does so in real use too.
+        work_(&work),
+        communicator_(communicator),
+        stage_(stage),
+        is_scale_fixed_(options.loss_scale.fixed.has_value()),
+        tries_left_(count + (is_scale_fixed_ ? 0 : most_skipped + (count / scale_growth_interval))) {}
+
+  bool take_sample() override {
+    --tries_left_;
+    const auto began = std::chrono::steady_clock::now();
+    const FloatFlags flags;
+    watch_.start();
+    const bool whole = work_->run(stage_);
+    const double own_seconds = watch_.stop();
+    steps_->trouble = FloatFlags::trouble(steps_->trouble);
+    if (!whole) return false;
+    const double end_to_end = highest_of(ranks(), seconds_since(began));
+    const double seconds = highest_of(ranks(), own_seconds);
+    const double exchanging = communicator_ != nullptr ? communicator_->take_seconds() : 0;
+    const double loss = work_->trains() ? finite_loss() : 0;
+    const Index skipped = agreed_skips();
+    steps_->skipped += skipped;
+    if (skipped > 0 && skipped == work_->updates(stage_)) {  // Without the optimizer it was too short.
+      if (is_scale_fixed_) skipped_seconds_ += seconds;
+      return true;
+    }
+    steps_->seconds.push_back(seconds);
+    steps_->busy_seconds.push_back(own_seconds - exchanging);
+    if (watch_.is_queued()) steps_->end_to_end.push_back(end_to_end);
+    if (work_->trains()) steps_->losses.push_back(loss);
+    steps_->wall_seconds += highest_of(ranks(), seconds_since(began));
+    return true;
+  }
+
+  /// A fixed scale will not come to fit, so a skipped step is not made up for, in number or in time.
+  [[nodiscard]] double now() const override { return steps_->wall_seconds + skipped_seconds_; }
+  [[nodiscard]] bool is_exhausted() const override { return tries_left_ <= 0; }
+
+  [[nodiscard]] const ClockLog& clocks() { return watch_.clocks(); }
+
+ private:
+  static constexpr Index most_skipped = 64;  // More than the halvings from the highest scale to the lowest.
+
+  /// Each rank decides on the same mean of the gradients.
+  [[nodiscard]] Index agreed_skips() const {
+    const auto own = static_cast<double>(work_->newly_skipped());
+    if (for_any(ranks(), own != highest_of(ranks(), own)))
+      throw Error(ErrorKind::failed_check,
+                  "some ranks skipped an update that others made, so their gradients differ");
+    return static_cast<Index>(own);
+  }
+
+  [[nodiscard]] double finite_loss() const {
+    const double loss = mean_of(ranks(), work_->loss());
+    if (is_finite(loss)) return loss;
+    throw Error(ErrorKind::failed_check,
+                concat("the loss is not finite at ", stage_ == Stage::timing ? "step " : "warm-up step ",
+                       samples() + 1, "; lower the learning rate, or scale the input"));
+  }
+
+  Steps* steps_;
+  DeviceStopwatch<const AnyBackend> watch_;
+  PreparedSteps* work_;
+  Communicator* communicator_;
+  Stage stage_;
+  bool is_scale_fixed_;
+  Index tries_left_;
+  double skipped_seconds_ = 0;
 };
 
 class StepLoop {
@@ -66,80 +137,20 @@ class StepLoop {
 
  private:
   static constexpr double usual_seconds = 60;
-  static constexpr Index most_skipped = 64;  // More than the halvings from the highest scale to the lowest.
   static constexpr double unlimited = std::numeric_limits<double>::max();
 
-  /// Counts only steps that make an update. Throws failed_check if a loss is not finite.
   Steps run(Stage stage, Index count, double limit) {
     Steps steps;
     steps.seconds.reserve(to_size(count));
-    DeviceStopwatch watch(device_, false);  // A step that waits for its launches does so in real use too.
-    // A fixed scale will not come to fit, so a skipped step is not made up for, in number or in time.
-    const Index tries =
-        count + (options_->loss_scale.fixed ? 0 : most_skipped + (count / scale_growth_interval));
-    for (Index step = 1, tried = 0; step <= count && tried < tries; ++tried) {
-      const bool interrupted =
-          stop_agreed(ranks_, options_->stop);  // It also makes the ranks start together.
-      if (interrupted || steps.wall_seconds >= limit) {
-        steps.stopped = interrupted ? StopReason::interrupted : StopReason::time_limit;
-        break;
-      }
-      const auto began = std::chrono::steady_clock::now();
-      const FloatFlags flags;
-      watch.start();
-      const bool whole = work_->run(stage);
-      const double own_seconds = watch.stop();
-      steps.trouble = FloatFlags::trouble(steps.trouble);
-      if (!whole) {
-        steps.stopped = StopReason::interrupted;
-        break;
-      }
-      const double end_to_end = highest_of(ranks_, seconds_since(began));
-      const double seconds = highest_of(ranks_, own_seconds);
-      const double exchanging = communicator_ != nullptr ? communicator_->take_seconds() : 0;
-      const double loss = work_->trains() ? finite_loss(stage, step) : 0;
-      const Index skipped = agreed_skips();
-      steps.skipped += skipped;
-      if (skipped > 0 && skipped == work_->updates(stage)) {  // Without the optimizer it was too short.
-        if (options_->loss_scale.fixed) limit -= seconds;
-        continue;
-      }
-      steps.seconds.push_back(seconds);
-      steps.busy_seconds.push_back(own_seconds - exchanging);
-      if (watch.is_queued()) steps.end_to_end.push_back(end_to_end);
-      if (work_->trains()) steps.losses.push_back(loss);
-      steps.wall_seconds += highest_of(ranks_, seconds_since(began));
-      report(stage, steps, count, limit);
-      ++step;
-    }
-    steps.clocks = watch.clocks();
+    StepWork work(steps, device_, *work_, *options_, communicator_, stage, count);
+    work.run({.max_samples = count, .deadline = limit}, [&](Index done, double seconds_left) {
+      if (!options_->on_progress) return;
+      options_->on_progress({stage, done, count, seconds_left, work_->items(), steps.seconds,
+                             steps.losses.empty() ? std::nullopt : std::optional(steps.losses.back())});
+    });
+    steps.clocks = work.clocks();
+    if (steps.skipped > 0) steps.cpu_seconds.reset();
     return steps;
-  }
-
-  void report(Stage stage, const Steps& steps, Index count, double limit) const {
-    if (!options_->on_progress) return;
-    const auto done = static_cast<Index>(steps.seconds.size());
-    const double all_steps = steps.wall_seconds / static_cast<double>(done) * static_cast<double>(count);
-    options_->on_progress({stage, done, count, std::max(std::min(all_steps, limit) - steps.wall_seconds, 0.0),
-                           work_->items(), steps.seconds,
-                           steps.losses.empty() ? std::nullopt : std::optional(steps.losses.back())});
-  }
-
-  /// Each rank decides on the same mean of the gradients.
-  [[nodiscard]] Index agreed_skips() const {
-    const auto own = static_cast<double>(work_->newly_skipped());
-    if (for_any(ranks_, own != highest_of(ranks_, own)))
-      throw Error(ErrorKind::failed_check,
-                  "some ranks skipped an update that others made, so their gradients differ");
-    return static_cast<Index>(own);
-  }
-
-  [[nodiscard]] double finite_loss(Stage stage, Index step) const {
-    const double loss = mean_of(ranks_, work_->loss());
-    if (is_finite(loss)) return loss;
-    throw Error(ErrorKind::failed_check,
-                concat("the loss is not finite at ", stage == Stage::timing ? "step " : "warm-up step ", step,
-                       "; lower the learning rate, or scale the input"));
   }
 
   AnyBackend device_;

@@ -16,7 +16,6 @@
 #include "flopwatch/probes/known_devices.hpp"
 #include "flopwatch/report/html/script_json.hpp"
 #include "flopwatch/report/published.hpp"
-#include "flopwatch/report/unpaired.hpp"
 
 namespace flopwatch::detail {
 
@@ -110,7 +109,6 @@ inline std::string page_data(std::span<const ResultFile> files, const std::strin
   }
   ScriptObject page;
   page("title", title);
-  page("drift_allowance", drift_allowance);
 
   page.add("files", script_list(sources));
   page.add("results", script_list(results));

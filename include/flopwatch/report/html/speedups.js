@@ -1,13 +1,9 @@
 // One result's speed over another's, for the same work.
 
-// As unpaired_speedup: the interval spans the worst and the best pairing of the two intervals' ends.
+// As unpaired_speedup: the two were timed apart, so the ratio has no interval and no verdict.
 function speedupOver(baseline, candidate) {
   const [over, under] = candidate.speed.isTime ? [baseline.speed, candidate.speed] : [candidate.speed, baseline.speed];
-  const value = over.value / under.value;
-  if (over.high === undefined || under.high === undefined) return {value, verdict: 'unsure'};
-  const [low, high] = [over.low / under.high, over.high / under.low];
-  const allowed = 1 + data.drift_allowance;
-  return {value, low, high, verdict: low > allowed ? 'faster' : high * allowed < 1 ? 'slower' : 'unsure'};
+  return over.value / under.value;
 }
 
 // Lists of the results that are the same work on the same machine, but for these facets.
@@ -33,18 +29,15 @@ function speedupChart(title, pairs, told, sideOf) {
   const sameVersus = distinct(candidates.map(versus)).length === 1;
   const chart = barsByWorkload(candidates, candidate => {
     const {baseline} = pairs.get(candidate);
-    const {verdict, ...speedup} = speedupOver(baseline, candidate);
     const measured = [candidate, baseline].every(result => positive(result.energy?.joules) && !result.energy.assumed) &&
         ['source', 'scope'].every(field => candidate.energy[field] === baseline.energy[field]);
-    return {...speedup, marks: distinct([...candidate.marks, ...baseline.marks]),
-            detail: joined([verdict === 'unsure' && verdict,
-                            measured && `${units.times.text(candidate.energy.joules / baseline.energy.joules)} the energy`])};
+    return {value: speedupOver(baseline, candidate), marks: distinct([...candidate.marks, ...baseline.marks]),
+            detail: joined([measured && `${units.times.text(candidate.energy.joules / baseline.energy.joules)} the energy`])};
   }, told, result => !sameVersus && versus(result));
   return [{...chart, title, unit: units.times, reference: 1, axis: 'speed-up',
            about: joined([sameVersus && versus(candidates[0]), chart.about], '; '),
-           notes: ['The two runs of a pair were timed apart. A whisker covers the noise within each, and not a drift ' +
-                   `between them, so a speed-up is unsure unless its whisker is more than ${Math.round(100 * data.drift_allowance)}% from 1.`,
-                   chart.rows.some(row => row.high === undefined) && 'A bar without one had too few samples.']}];
+           notes: ['The two runs of a pair were timed apart, and the machine may have changed between them. So a ratio ' +
+                   'has no interval, and is no verdict.']}];
 }
 
 function precisionCharts(results) {
