@@ -72,7 +72,7 @@ TEST_CASE("disturbed samples do not drop the fastest kernel") {
     Scripted device;
     device.offer("slow", 4.5e-6);
     device.offer("fast", 2.7e-6);
-    Random random(seed);
+    detail::Random random(seed);
     // Its first calls compile code and wake threads, and the machine is at half speed now and then.
     device.slowed_by = [&](std::size_t kernel, int call) {
       if (kernel == 1 && call == 1) return 5000.0;
