@@ -21,18 +21,38 @@ Outcome outcome(const Result& before, const Result& after) {
   return between({before}, {after}).changes.at(0).outcome;
 }
 
-TEST_CASE("a median beyond the threshold is a regression") {
+TEST_CASE("a median beyond the threshold, and beyond what runs differ by, is a regression") {
   CHECK(outcome(timed(1), timed(1.049)) == Outcome::within);
-  CHECK(outcome(timed(1), timed(1.051)) == Outcome::slower);
-  CHECK(outcome(timed(1), timed(0.9)) == Outcome::faster);
+  CHECK(outcome(timed(1), timed(1.2)) == Outcome::unsure);
+  CHECK(outcome(timed(1), timed(1.25)) == Outcome::slower);
+  CHECK(outcome(timed(1), timed(0.9)) == Outcome::within);
+  CHECK(outcome(timed(1), timed(0.8)) == Outcome::faster);
   CHECK(outcome(timed(0), timed(1)) == Outcome::slower);
+  CHECK(outcome(timed(1), timed(0)) == Outcome::faster);
   CHECK(between({timed(1)}, {timed(1.3)}, {.threshold = 0.5}).regressions() == 0);
   CHECK(diff_table(between({timed(1, "a|b")}, {timed(1.25, "a|b")})) ==
-        "id      old     new  time change  outcome\na|b  1.00 s  1.25 s       +25.0%  SLOWER\n1 regression "
-        "in 1 "
-        "result, at a threshold of 5.0%\n");
+        "id      old     new  time change  runs differ by  outcome\n"
+        "a|b  1.00 s  1.25 s       +25.0%           23.1%  SLOWER\n"
+        "1 regression in 1 result, at a threshold of 5.0%\n");
   CHECK_THAT(diff_markdown(between({timed(1, "a|b")}, {})),
              ContainsSubstring("| a\\|b | 1.00 s | VANISHED |"));
+}
+
+TEST_CASE("a diff shows both intervals, the files' warnings, a change of kernel, and what would decide") {
+  Result before = timed(1);
+  before.seconds.low = 0.99;
+  before.seconds.high = 1.02;
+  before.implementation = "one";
+  before.warnings.add(WarningCode::fallback, "it fell back");
+  Result after = timed(1.2);
+  after.seconds.low = 1.164;
+  after.seconds.high = 1.248;
+  after.implementation = "other";
+  const std::string table = diff_table(between({before}, {after}));
+  CHECK_THAT(table, ContainsSubstring("-1.0% +2.0%") && ContainsSubstring("-3.0% +4.0%"));
+  CHECK_THAT(table, ContainsSubstring("warning: old, a: it fell back"));
+  CHECK_THAT(table, ContainsSubstring("the kernel was 'one', and is 'other'"));
+  CHECK_THAT(table, ContainsSubstring("--repeat 5") && ContainsSubstring("1 unsure"));
 }
 
 TEST_CASE("results of two machines are paired across their thread counts, where that is clear") {
@@ -126,7 +146,7 @@ TEST_CASE("a diff that could not fail, or is ambiguous, is refused") {
 TEST_CASE("a run with loss scaling is paired with one without under the same id, and a warning says so") {
   Result scaled = timed(1);
   scaled.loss_scale = 32768;
-  const Diff diff = between({scaled}, {timed(0.9)});
+  const Diff diff = between({scaled}, {timed(0.7)});
   CHECK(diff.changes.at(0).outcome == Outcome::faster);
   CHECK(diff.warnings ==
         std::vector<std::string>{"a: the setting loss scaling differs: 'on' before, 'off' now"});

@@ -52,17 +52,21 @@ TEST_CASE("outputs that clash or cannot be written are refused before the run") 
   check_refused(2, "matmul 2x2x2 --only other", "no benchmark has the id");
 }
 
-TEST_CASE("diff gives status 1 for a regression beyond its threshold") {
+TEST_CASE("diff gives status 1 for a regression beyond its threshold, and 4 where the files cannot decide") {
   const Scratch folder;
   folder.write("old.json", result_file(timed("a", "1") + "," + timed("b", "1")));
-  folder.write("new.json", result_file(timed("a", "1.1") + "," + timed("b", "1")));
+  folder.write("new.json", result_file(timed("a", "1.4") + "," + timed("b", "1")));
+  folder.write("near.json", result_file(timed("a", "1.15") + "," + timed("b", "1")));
   folder.write("less.json", result_file(timed("a", "1")));
   const Ending ending = run("diff old.json new.json --markdown -", folder);
   CHECK(ending.status == 1);
-  CHECK_THAT(ending.out, ContainsSubstring("| +10.0% | SLOWER |"));
+  CHECK_THAT(ending.out, ContainsSubstring("| +40.0% | 25.9% | SLOWER |"));
   CHECK(run("diff new.json old.json", folder).status == 0);
-  CHECK(run("diff old.json new.json --threshold 11%", folder).status == 0);
-  CHECK(run("diff old.json new.json --threshold 0.09", folder).status == 1);
+  CHECK(run("diff old.json new.json --threshold 41%", folder).status == 0);
+  CHECK(run("diff old.json new.json --threshold 0.39", folder).status == 1);
+  CHECK(run("diff old.json near.json", folder).status == 4);
+  CHECK(run("diff old.json near.json --allow-unsure", folder).status == 0);
+  CHECK(run("diff old.json new.json --allow-unsure", folder).status == 1);
   CHECK(run("diff old.json less.json", folder).status == 1);
   check_refused(2, "diff old.json new.json --threshold 5", "write 5%", folder);
   check_refused(2, "diff old.json new.json --threshold=-1%", "not negative", folder);

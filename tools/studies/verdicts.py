@@ -173,11 +173,14 @@ def main() -> int:
     parser.add_argument("studies", nargs="+", choices=list(STUDIES))
     parser.add_argument("--trials", type=int, help="(default: 100 pairs or processes, 20 searches, 3 busy runs)")
     parser.add_argument("--command", type=Path, default=REPOSITORY / "build" / "release" / "bin" / "flopwatch")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leaves the result files in this folder")
     options = parser.parse_args()
     if options.trials is not None and options.trials < 1:
         parser.error("--trials must be at least 1")
     with tempfile.TemporaryDirectory() as folder:
-        study = Study(options.command.resolve(), Path(folder), options.trials)
+        kept = (options.keep or Path(folder)).resolve()
+        kept.mkdir(parents=True, exist_ok=True)
+        study = Study(options.command.resolve(), kept, options.trials)
         for name in options.studies:
             STUDIES[name](study)
     return 0 if study.all_met else 1

@@ -63,9 +63,7 @@ struct Change {
   std::optional<double> old_high{};
   std::optional<double> new_low{};
   std::optional<double> new_high{};
-  /// Of two files: new time over old in the quietest stretch of each, which the outcome follows.
-  std::optional<double> best_ratio{};
-  /// Of two files: the share by which that ratio may be off, since runs of the same code differ.
+  /// Of two files: the share by which runs of unchanged code may differ.
   std::optional<double> run_spread{};
 
   [[nodiscard]] bool is_regression() const { return outcome >= Outcome::slower; }
@@ -151,18 +149,18 @@ inline void add_reason(Change& change, const std::string& reason) {
 }
 
 /// Both have a timing.
-inline void judge_runs(Change& change, const Result& before, const Result& after, double threshold) {
+inline void judge_runs(Change& change, const Result& before, const Result& after, double threshold,
+                       std::size_t results) {
   const Timing& then = before.seconds;
   const Timing& now = after.seconds;
   std::tie(change.old_low, change.old_high) = std::tie(then.low, then.high);
   std::tie(change.new_low, change.new_high) = std::tie(now.low, now.high);
-  if (then.median <= 0) {
-    change.outcome = now.median > 0 ? Outcome::slower : Outcome::within;
+  if (then.median > 0) change.ratio.median = now.median / then.median;
+  if (then.median <= 0 || now.median <= 0) {
+    if (now.median != then.median) change.outcome = now.median > 0 ? Outcome::slower : Outcome::faster;
     return;
   }
-  change.ratio.median = now.median / then.median;
-  const RunVerdict judged = judge_between_runs(before, after, threshold);
-  change.best_ratio = judged.ratio;
+  const RunVerdict judged = judge_between_runs(before, after, threshold, results);
   change.run_spread = judged.spread;
   constexpr std::array outcomes{Outcome::unsure, Outcome::within, Outcome::faster, Outcome::slower};
   change.outcome = outcomes[static_cast<std::size_t>(judged.verdict)];
@@ -172,8 +170,9 @@ inline void judge_runs(Change& change, const Result& before, const Result& after
                               in_quotes(after.implementation)));
 }
 
-/// Either may be null.
-inline Change change_between(const Result* before, const Result* after, double threshold) {
+/// Either may be null. The risk of a false alarm is shared among `results` changes.
+inline Change change_between(const Result* before, const Result* after, double threshold,
+                             std::size_t results = 1) {
   Change change{.id = (before != nullptr ? before : after)->id};
   if (before != nullptr) change.old_seconds = seconds_of(*before);
   if (after == nullptr) {
@@ -191,7 +190,7 @@ inline Change change_between(const Result* before, const Result* after, double t
   } else if (!change.old_seconds) {
     change.outcome = Outcome::added;
   } else {
-    judge_runs(change, *before, *after, threshold);
+    judge_runs(change, *before, *after, threshold, results);
   }
   return change;
 }
@@ -265,7 +264,7 @@ inline std::string ratio_cell(double ratio) {
 
 inline TextTable table_of(const Diff& diff) {
   TextTable table({"id", ">old", ">its interval", ">new", ">its interval", ">time change", ">interval",
-                   ">pairs", ">at best", ">runs differ by", "outcome", "reason"});
+                   ">pairs", ">runs differ by", "outcome", "reason"});
   const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
   const auto own_interval = [](std::optional<double> seconds, std::optional<double> low,
                                std::optional<double> high) {
@@ -278,8 +277,8 @@ inline TextTable table_of(const Diff& diff) {
                own_interval(change.new_seconds, change.new_low, change.new_high), ratio_cell(ratio.median),
                ratio.low && ratio.high ? concat(ratio_cell(*ratio.low), " to ", ratio_cell(*ratio.high)) : "",
                change.pairs > 0 ? concat(change.pairs) : "",
-               change.best_ratio ? ratio_cell(*change.best_ratio) : "",
-               change.run_spread ? format_percent(*change.run_spread, 1) : "",
+
+               change.run_spread > 0 ? format_percent(*change.run_spread, 1) : "",
                std::string(enum_name(change.outcome)), change.reason});
   }
   return table;

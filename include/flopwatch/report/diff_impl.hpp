@@ -27,7 +27,8 @@ FLOPWATCH_API Diff detail::changes_between(const Machine& old_machine, std::span
     const bool other_threads = match != nullptr && match->id != result.id;
     const Result* const now = other_threads && !options.across_threads ? nullptr : match;
     matched.insert(now);
-    Change& change = diff.changes.emplace_back(change_between(&result, now, options.threshold));
+    Change& change =
+        diff.changes.emplace_back(change_between(&result, now, options.threshold, old_results.size()));
     if (other_threads) {
       add_reason(change, concat("now threads=", match->threads.value_or(0),
                                 options.across_threads ? "" : "; pair them with --across-threads"));

@@ -1,9 +1,10 @@
 #pragma once
 
-// Judges two results of separate runs, as pure functions. Other work on a machine can only slow a run, so the
-// two are compared in their quietest stretches, and only a difference beyond what those differ by counts.
+// Judges two results of separate runs, as pure functions. A result's own interval does not cover what differs
+// between processes and minutes, so the spread comes from its passes or processes. It is all in logarithms.
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <string_view>
 #include <vector>
@@ -15,32 +16,73 @@ namespace flopwatch::detail {
 
 struct RunVerdict {
   Verdict verdict = Verdict::unsure;
-  double ratio = 1;          ///< New time over old.
-  double spread = 0;         ///< The share by which the ratio may be off.
+  double spread = 0;         ///< The share by which unchanged runs may differ.
   std::string_view doubt{};  ///< Why it is unsure.
 };
 
-inline double best_pass(const Result& result) {
-  double best = 1;
-  for (const std::vector<double>& passes : result.repeats) {
-    for (const double pass : passes) best = std::min(best, pass);
+/// Returns the logarithms of the positive values, in ascending order.
+inline std::vector<double> sorted_logarithms(const std::vector<double>& values) {
+  std::vector<double> logarithms;
+  for (const double value : values) {
+    if (value > 0 && is_finite(value)) logarithms.push_back(std::log(value));
   }
-  return best * result.seconds.median;
+  return sorted_copy(logarithms);
 }
 
-inline RunVerdict judge_between_runs(const Result& before, const Result& after, double threshold) {
-  RunVerdict judged{.ratio = best_pass(after) / best_pass(before), .spread = 0.2};
-  const double bound = 1 + std::max(threshold, judged.spread);
-  if (judged.ratio > bound) {
-    judged.verdict = Verdict::slower;
-  } else if (judged.ratio * bound < 1) {
-    judged.verdict = Verdict::faster;
-  } else if (judged.ratio <= 1 + threshold) {
-    judged.verdict = Verdict::same;
-  } else {
-    judged.doubt = "runs differ by as much; time both sides with --repeat 5, or use diff --run";
+/// Returns the standard error of the logarithm of a result's median, as an estimate of another run's.
+inline double error_between_runs(const Result& result) {
+  // The least that is assumed of a process, since its own passes share its memory layout and its minute.
+  constexpr double of_process = 0.045;
+  constexpr double of_single_pass = 0.06;
+
+  std::vector<double> medians;
+  for (const std::vector<double>& passes : result.repeats) medians.push_back(median(passes));
+  if (const std::vector<double> processes = sorted_logarithms(medians); processes.size() > 1) {
+    const double middle = median_of_sorted(processes);
+    double squares = 0;
+    for (const double process : processes) squares += (process - middle) * (process - middle);
+    // A median scatters about 1.2 times as much as a mean.
+    return std::hypot(of_process, 1.2 * std::sqrt(squares)) / static_cast<double>(processes.size());
   }
-  return judged;
+
+  const std::vector<double> passes =
+      result.repeats.empty() ? std::vector<double>() : sorted_logarithms(result.repeats.front());
+  if (passes.size() < 2)
+    return std::hypot(of_single_pass, relative_half_width(result.seconds).value_or(0) / 2);
+  const std::size_t quartile = passes.size() / 4;
+  return std::hypot(of_process, (passes[passes.size() - 1 - quartile] - passes[quartile]) / 4);
+}
+
+/// Both medians must be positive. A risk of 5% of a false alarm is shared among `results` verdicts.
+inline RunVerdict judge_between_runs(const Result& before, const Result& after, double threshold,
+                                     std::size_t results) {
+  const bool is_same_run = before.seconds.median == after.seconds.median &&
+                           before.seconds.samples == after.seconds.samples && before.repeats == after.repeats;
+  if (is_same_run) return {.verdict = Verdict::same};
+
+  const double change = std::log(after.seconds.median / before.seconds.median);
+  const double error = std::hypot(error_between_runs(before), error_between_runs(after));
+  const double spread = error * std::sqrt(2 * std::log(static_cast<double>(results) / 0.05));
+  const double allowed = std::log1p(threshold);
+  const auto verdict = [&](Verdict decided, std::string_view doubt = {}) {
+    return RunVerdict{decided, std::expm1(spread), doubt};
+  };
+
+  // Other work can only slow a run, so it could have made up a slowdown in the new one, or hidden one in the
+  // old.
+  if (change > std::max(allowed, spread)) {
+    return after.warnings.has(WarningCode::busy_machine)
+               ? verdict(Verdict::unsure, "the machine was busy in the new run")
+               : verdict(Verdict::slower);
+  }
+  if (before.warnings.has(WarningCode::busy_machine))
+    return verdict(Verdict::unsure, "the machine was busy in the old run");
+  if (-change > std::max(allowed, spread)) return verdict(Verdict::faster);
+
+  const bool is_small = change <= std::clamp(spread / 2, allowed, 2 * allowed);
+  const bool rules_out_large = change + (2 * error) <= std::log(1.5 + threshold);
+  return is_small && rules_out_large ? verdict(Verdict::same)
+                                     : verdict(Verdict::unsure, "runs differ by as much");
 }
 
 }  // namespace flopwatch::detail

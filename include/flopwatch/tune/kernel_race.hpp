@@ -106,8 +106,8 @@ class KernelRace final : public TimedWork {
   /// Short calls are cheap to repeat, and more easily disturbed.
   [[nodiscard]] double lead() const {
     const auto rounds = static_cast<double>(rounds_);
-    return std::max(0.04,
-                    (fastest_ < short_call_seconds && spent_ < search_->seconds / 2 ? 3 : 0.4) / rounds);
+    const bool is_patient = fastest_ < short_call_seconds && spent_ < search_->seconds / 2;
+    return std::clamp((is_patient ? 8 : 0.4) / rounds, 0.04, 3.0);
   }
 
   /// A turn that is costly to set up takes more samples, for up to as long again.

@@ -1,0 +1,96 @@
+#include "flopwatch/report/run_spread.hpp"
+
+#include <cmath>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "flopwatch/bench/repeats.hpp"
+#include "flopwatch/core/random.hpp"
+#include "support/catch.hpp"
+
+namespace flopwatch::test::run_spread_test {
+
+/// Returns the result of processes that had these medians.
+Result of_processes(const std::vector<double>& medians) {
+  std::vector<Result> runs;
+  runs.reserve(medians.size());
+  for (const double seconds : medians) runs.push_back({.seconds = {seconds}});
+  return detail::middle_run(runs, false);
+}
+
+Result of_passes(double seconds, std::vector<double> passes) {
+  return {.seconds = {seconds}, .repeats = {std::move(passes)}};
+}
+
+Verdict verdict(const Result& before, const Result& after, std::size_t results = 8) {
+  return detail::judge_between_runs(before, after, 0.05, results).verdict;
+}
+
+/// Returns how many of 200 runs of eight results have one that is called slower. Each process is off by a
+/// normal deviate, and the first result of the new run takes `factor` times as long.
+int alarms(double deviation, double factor) {
+  detail::Random random(1);
+  const auto run = [&](double seconds) {
+    std::vector<double> medians(5);
+    for (double& median : medians) {
+      double normal = -6;
+      for (int term = 0; term < 12; ++term) normal += random.uniform(0, 1);
+      median = seconds * std::exp(deviation * normal);
+    }
+    return of_processes(medians);
+  };
+  int count = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    bool alarm = false;
+    for (int result = 0; result < 8; ++result) {
+      const Result before = run(1);
+      alarm = verdict(before, run(result == 0 ? factor : 1)) == Verdict::slower || alarm;
+    }
+    count += alarm ? 1 : 0;
+  }
+  return count;
+}
+
+TEST_CASE("five processes keep false alarms rare, however far they scatter") {
+  const double deviation = GENERATE(0.01, 0.03, 0.1, 0.3);
+  CHECK(alarms(deviation, 1) <= 14);  // A rate of 5% gives 10 on average.
+}
+
+TEST_CASE("five processes that agree show a slowdown of 10%, which one process cannot") {
+  CHECK(alarms(0.01, 1.1) >= 195);
+  CHECK(verdict(of_passes(1, {1, 1, 1}), of_passes(1.11, {1, 1, 1})) == Verdict::unsure);
+  CHECK(verdict(of_passes(1, {1, 1, 1}), of_passes(1.3, {1, 1, 1})) == Verdict::slower);
+}
+
+TEST_CASE("passes that disagree leave a verdict open, even if the medians are close") {
+  const std::vector<double> scattered{0.5, 0.6, 1, 1.7, 2};
+  CHECK(verdict(of_passes(1, scattered), of_passes(1.5, scattered)) == Verdict::unsure);
+  CHECK(verdict(of_passes(1, scattered), of_passes(1.01, scattered)) == Verdict::unsure);
+  CHECK(verdict(of_passes(1, scattered), of_passes(1, scattered)) == Verdict::same);
+}
+
+TEST_CASE("more results ask for a larger difference") {
+  CHECK(verdict({.seconds = {1}}, {.seconds = {1.3}}, 1) == Verdict::slower);
+  CHECK(verdict({.seconds = {1}}, {.seconds = {1.3}}, 100) == Verdict::unsure);
+}
+
+TEST_CASE("a busy machine neither makes up a slowdown nor hides one") {
+  const auto busy = [](double seconds) {
+    Result result{.seconds = {seconds}};
+    result.warnings.add(WarningCode::busy_machine, "busy");
+    return result;
+  };
+  CHECK(verdict({.seconds = {1}}, busy(2)) == Verdict::unsure);
+  CHECK(verdict({.seconds = {1}}, busy(1.01)) == Verdict::same);
+  CHECK(verdict(busy(2), {.seconds = {1}}) == Verdict::unsure);
+  CHECK(verdict(busy(1), {.seconds = {1.01}}) == Verdict::unsure);
+  CHECK(verdict(busy(1), {.seconds = {2}}) == Verdict::slower);
+}
+
+TEST_CASE("repeats that are no times are passed over") {
+  const Result odd{.seconds = {1}, .repeats = {{}, {0, -1}}};
+  CHECK(verdict(odd, {.seconds = {2}}) == Verdict::slower);
+}
+
+}  // namespace flopwatch::test::run_spread_test
