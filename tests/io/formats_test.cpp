@@ -83,6 +83,7 @@ TEST_CASE("Markdown has the table, the warnings and the machine, and a name stay
   result.warnings = {"`w`"};
   result.upper_bound = false;  // An estimate and a replay have tables of their own.
   result.replay.reset();
+  result.versus.value().paired = true;
   const std::string text = results_markdown(full_machine(), std::vector{result});
   CHECK_THAT(text, StartsWith("| name | batch | median |") && ContainsSubstring("|\n|---|--:|--:|"));
   CHECK_THAT(text, ContainsSubstring(R"(| a\|b \*c\* \<i\>\[d\](e)\\x0af key= | 3 |)"));

@@ -201,15 +201,17 @@ class Trial {
     const std::size_t home = buffers_->home(position, plan_.placement);
     const Index size = size_of(operand.dtype);
     Flaw flaw;
-    // Each download from a GPU is a wait, so it takes many chunks.
-    const Index at_once = is_queued(buffers_->device().info()) ? 32 : 1;
+    const GuardedBuffer& buffer = buffers_->buffer(home);
+    const DeviceInfo info = buffers_->device().info();
+    // Each download from a GPU is a wait, so it takes many chunks. Host memory is read where it lies.
+    const Index at_once = is_queued(info) ? 32 : 1;
     std::vector<std::byte> window;
     std::span<const std::byte> left;
+    if (is_on_host(info)) left = {static_cast<const std::byte*>(buffer.data()), to_size(buffer.bytes())};
     data_[home].for_each_chunk([&](Index first, std::span<const std::byte> old) {
       if (left.empty()) {
-        window.resize(
-            to_size(std::min(at_once * std::ssize(old), buffers_->buffer(home).bytes() - (first * size))));
-        buffers_->device().download(window.data(), offset_by(buffers_->buffer(home).data(), first * size),
+        window.resize(to_size(std::min(at_once * std::ssize(old), buffer.bytes() - (first * size))));
+        buffers_->device().download(window.data(), offset_by(buffer.data(), first * size),
                                     std::ssize(window));
         left = window;
       }

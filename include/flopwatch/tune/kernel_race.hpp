@@ -107,6 +107,7 @@ class KernelRace final : public TimedWork {
   [[nodiscard]] double lead() const {
     const auto rounds = static_cast<double>(rounds_);
     const bool is_patient = fastest_ < short_call_seconds && spent_ < search_->seconds / 2;
+    if (is_patient && rounds_ < 3) return 1000;
     return std::clamp((is_patient ? 8 : 0.4) / rounds, 0.04, 3.0);
   }
 
