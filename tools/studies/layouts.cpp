@@ -27,6 +27,7 @@ int main() try {
   const auto equal = flopwatch::compare([] { opaque_relax(100); }, [] { opaque_relax(100); });
   const auto longer = flopwatch::compare([] { opaque_relax(100); }, [] { opaque_relax(101); });
   std::cout << equal.verdict << ' ' << longer.verdict << '\n';
+  return 0;
 } catch (const flopwatch::Error& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -140,7 +140,8 @@ def study_search(study: Study) -> None:
     """Holds each pick against the best of all that were ever picked, which are then timed in turn."""
     for op in SEARCHED_OPS:
         quick = ["op", op, "--no-roofline", "--no-counters"]
-        picks = [study.run(*quick, "--retune", "--max-time", "0.4")[0]["implementation"] for _ in range(study.trials or 20)]
+        search = [*quick, "--retune", "--max-time", "0.4"]
+        picks = [study.run(*search)[0]["implementation"] for _ in range(study.trials or 20)]
         seconds: dict[str, list[float]] = {kernel: [] for kernel in picks}
         for _ in range(7 if len(seconds) > 1 else 0):
             for kernel, times in seconds.items():
