@@ -35,6 +35,21 @@ TEST_CASE("a lasting choice is found by the next process, under its own key alon
   CHECK(found_in(folder, "brief") == "miss");
 }
 
+TEST_CASE("a retuned choice that does not last still ends the old one, and a copy has all that were used") {
+  const Scratch scratch;
+  for (const char* const key : {"kept", "retuned"})
+    open_autotune_cache(scratch / "a").store()->store(key, {"old", 1}, true);
+  open_autotune_cache(scratch / "a", {.retune = true}).store()->store("retuned", {"new", 1}, false);
+  CHECK(found_in(scratch / "a", "retuned") == "miss");
+
+  const AutotuneCache cache = open_autotune_cache(scratch / "a");
+  CHECK(cache.store()->find("kept"));
+  cache.store()->store("brief", {"new", 1}, false);
+  cache.store()->copy_to((scratch / "b").string());
+  CHECK(found_in(scratch / "b", "kept") == "old");
+  CHECK(found_in(scratch / "b", "brief") == "new");
+}
+
 TEST_CASE("a damaged or stale entry is a miss, and is replaced") {
   const Scratch folder;
   open_autotune_cache(folder.path()).store()->store("op", {"y", 1}, true);

@@ -29,10 +29,10 @@ Verdict verdict(const Result& before, const Result& after, std::size_t results =
 
 /// Returns how many of 200 runs of eight results have one that is called slower. Each process is off by a
 /// normal deviate, and the first result of the new run takes `factor` times as long.
-int alarms(double deviation, double factor) {
+int alarms(double deviation, double factor, std::size_t processes = 5) {
   detail::Random random(1);
   const auto run = [&](double seconds) {
-    std::vector<double> medians(5);
+    std::vector<double> medians(processes);
     for (double& median : medians) {
       double normal = -6;
       for (int term = 0; term < 12; ++term) normal += random.uniform(0, 1);
@@ -52,9 +52,34 @@ int alarms(double deviation, double factor) {
   return count;
 }
 
-TEST_CASE("five processes keep false alarms rare, however far they scatter") {
+TEST_CASE("processes keep false alarms rare, however far they scatter") {
   const double deviation = GENERATE(0.01, 0.03, 0.1, 0.3);
-  CHECK(alarms(deviation, 1) <= 14);  // A rate of 5% gives 10 on average.
+  const std::size_t processes = GENERATE(2U, 3U, 4U, 5U);
+  CHECK(alarms(deviation, 1, processes) <= 16);  // A rate of 5% gives 10 on average.
+}
+
+TEST_CASE("one slow process of five does not hide a slowdown") {
+  CHECK(verdict(of_processes({1, 1.01, 0.99, 1, 1.005}), of_processes({1.5, 1.51, 1.49, 1.5, 3.3})) ==
+        Verdict::slower);
+}
+
+TEST_CASE("samples that are too few for an interval show only a large slowdown, and a single call none") {
+  const auto of_samples = [](double seconds, std::size_t count) {
+    Result result{.seconds = {seconds}};
+    result.seconds.samples.assign(count, seconds);
+    return result;
+  };
+  CHECK(verdict(of_samples(1, 1), of_samples(1.5, 1)) == Verdict::unsure);
+  CHECK(verdict(of_samples(1, 3), of_samples(2, 3)) == Verdict::slower);
+  Result once = of_samples(9, 1);
+  once.warnings.add(WarningCode::single_call, "once");
+  CHECK(verdict(of_samples(1, 1), once) == Verdict::unsure);
+}
+
+TEST_CASE("other work under the same id is no repeat") {
+  detail::RunsById runs({{.id = "a", .seconds = {1}, .flops = 10}});
+  runs.add({.id = "a", .seconds = {0.1}, .flops = 1});
+  CHECK(runs.middle_runs(false).front().seconds.median == 1);
 }
 
 TEST_CASE("five processes that agree show a slowdown of 10%, which one process cannot") {

@@ -40,10 +40,40 @@ TEST_CASE("models and the ready main take --repeat, and only the first process w
   CHECK(Json::parse(folder.read("s.json")).at("results").at(0).at("repeats").size() == 2);
 }
 
+TEST_CASE("each result keeps its timeline, from whichever process it comes") {
+  const std::string line =
+      "infer mlp --widths 8 --batch 1,2,3,4 --steps 2 --warmup 0 --no-energy --no-roofline --trace -";
+  const auto events = [&](const std::string& more) {
+    return Json::parse(run(line + more).out).at("traceEvents").size();
+  };
+  CHECK(events(" --repeat 3") == events(""));
+}
+
+TEST_CASE("--repeat starts this very program, whatever it is called") {
+  const Ending ending =
+      run("-c 'exec -a alias \"$0\" matmul 8x8x8 --max-time 0.01 --no-roofline --repeat 2' " +
+              shell_word(FLOPWATCH_COMMAND),
+          {}, "bash");
+  CHECK(ending.status == 0);
+  CHECK_THAT(ending.out, ContainsSubstring("% in 2"));
+}
+
+TEST_CASE("repeats that cannot run are named in the result, and no weights are saved") {
+  const Scratch folder;
+  const Ending ending = run("TMPDIR=missing " + shell_word(FLOPWATCH_COMMAND) +
+                                " train mlp --widths 8 --batch 4 --steps 2 --warmup 0 --no-energy "
+                                "--no-roofline --repeat 2 --save-weights w.safetensors --json r.json",
+                            folder, "env");
+  CHECK(ending.status == 3);
+  CHECK_THAT(folder.read("r.json"), ContainsSubstring("missing-repeats"));
+  CHECK(!std::filesystem::exists(folder / "w.safetensors"));
+}
+
 TEST_CASE("--repeat is refused where it means nothing") {
   check_refused(2, "matmul 8x8x8 --repeat 0", "--repeat is 0");
   check_refused(2, "matmul 8x8x8 --repeat 2 --once", "takes no --repeat");
   check_refused(2, "describe mlp --repeat 2", "not for describe");
+  check_refused(2, "--repeat 2 diff a.json b.json", "not for diff");
 }
 
 #if FLOPWATCH_HAVE_ONEDNN
@@ -72,8 +102,9 @@ TEST_CASE("the command takes the kernel that its cache names, unless it is to re
   entry["search_seconds"] = 1234;
   folder.write(path, entry.dump());
   CHECK(kernel("") == entry["kernel"]);
-  for (int tries = 0; tries < 20 && Json::parse(folder.read(path)) == entry; ++tries) kernel(" --retune");
-  CHECK(Json::parse(folder.read(path)) != entry);
+  CHECK(kernel(" --repeat 3") == entry["kernel"]);
+  kernel(" --retune");
+  CHECK((!std::filesystem::exists(path) || Json::parse(folder.read(path)) != entry));
 }
 #endif
 

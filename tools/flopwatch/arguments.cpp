@@ -322,10 +322,8 @@ std::optional<Request> parse_arguments(int count, const char* const* arguments) 
   if (dashes != words.end()) request.program_arguments.assign(dashes + 1, words.end());
   request.flags.command_line.assign(words.begin(), words.end());
   if (request.verb == "train") tf_flags.apply(app, request);
-  if (request.flags.become_repeat()) {
-    request.save_output = request.save_weights = "";
-    request.retune = false;  // It takes the kernels that the first process has chosen.
-  }
+  request.trace = !request.flags.outputs.trace.empty();
+  if (request.flags.become_repeat()) request.save_output = request.save_weights = "";
   const bool has_own_type = request.verb == "suite" || request.verb == "generate" ||
                             request.verb == "replay" || request.verb == "estimate";
   if (has_own_type && !detail::is_given(app, "--dtype")) request.dtypes.clear();

@@ -12,6 +12,7 @@ int main(int count, char** arguments) {
     std::optional<command::Request> request = command::parse_arguments(count, arguments);
     if (!request) return flopwatch::detail::exit_status::done;
     join(*request);
+    command::require_repeatable(*request);
     if (request->verb == "report") return command::report(*request);
     return request->verb == "diff" ? command::diff(*request, stop) : command::run(std::move(*request), stop);
   });

@@ -52,6 +52,7 @@ struct Request {
   std::optional<std::int64_t> rows;
   bool full_batch = false;
   bool profile = false;
+  bool trace = false;  ///< Whether --trace was given, also in a process of --repeat that writes none.
   bool no_fuse = false;
   std::string weights;
   std::string input;
@@ -99,6 +100,7 @@ struct Request {
 std::optional<Request> parse_arguments(int count, const char* const* arguments);
 
 /// Each gives the exit status, or throws Error.
+void require_repeatable(const Request& request);
 int run(Request request, const std::atomic<bool>& stop);
 int diff(const Request& request, const std::atomic<bool>& stop);
 int report(const Request& request);

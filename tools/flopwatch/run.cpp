@@ -60,15 +60,6 @@ std::filesystem::path cache_folder() {
   return variable("HOME").is_absolute() ? variable("HOME") / ".cache" / "flopwatch" : "";
 }
 
-void require_repeatable(const Request& request) {
-  if (detail::repeating_of(request.flags).processes == 1) return;
-  if (request.ranks.size() > 1)
-    detail::bad_input("--repeat cannot start several ranks; run mpirun again instead");
-  constexpr std::array verbs{"", "matmul", "conv", "op", "train", "infer", "generate"};
-  if (std::ranges::count(verbs, request.verb) == 0)
-    detail::bad_input("--repeat is for matmul, conv, op, train, infer and generate, not for ", request.verb);
-}
-
 /// Only the first rank prints and writes.
 Console console_for(const Request& request) {
   if (request.ranks.rank() != 0) return {};
@@ -91,6 +82,7 @@ class Job {
         energy_(detail::energy_from(request.flags.energy)),
         dtypes_(request.dtypes),
         repeating_(detail::repeating_of(request.flags)) {
+    repeating_.choices = request.autotune_cache;
     if (dtypes_.empty()) dtypes_ = {detail::usual_generation_dtype(devices_.front().info())};
     detail::require_between("--max-time", request.flags.max_seconds.value_or(1), 1e-9, 1e9);
     for (const AnyBackend& device : devices_) {
@@ -113,10 +105,9 @@ class Job {
       baseline_.add_scaling_to(result);
       return true;
     };
-    const auto finish = [&](std::span<const Result> results, detail::Errors& errors) {
+    const auto finish = [&](std::span<const Result> results, detail::Errors&) {
       if (cases_.size() == 1 && results.front().status == Status::skipped && !*stop_)
         detail::cannot_run(results.front().reason);
-      files_.save(errors);
       report(device, results);
       if (is_tour()) end_tour();
     };
@@ -127,6 +118,7 @@ class Job {
                                    .ranks = ranks_,
                                    .repeating = repeating_,
                                    .complete = complete,
+                                   .save = [&](detail::Errors& errors) { files_.save(errors); },
                                    .report = finish});
   }
 
@@ -225,7 +217,7 @@ class Job {
         .optimizer = optimizer_of(request),
         .seed = request.flags.seed,
         .fuse = !request.no_fuse,
-        .profile = request.profile || !request.flags.outputs.trace.empty(),
+        .profile = request.profile || request.trace,
         .tensors = files_.tensors(),
         .roofline = !request.flags.no_roofline,
         .math = precision.math,
@@ -284,10 +276,21 @@ class Job {
 
 }  // namespace
 
+void require_repeatable(const Request& request) {
+  if (detail::repeating_of(request.flags).processes == 1) return;
+  if (request.ranks.size() > 1)
+    detail::bad_input("--repeat cannot start several ranks; run mpirun again instead");
+  constexpr std::array verbs{"", "matmul", "conv", "op", "train", "infer", "generate"};
+  if (std::ranges::count(verbs, request.verb) == 0)
+    detail::bad_input("--repeat is for matmul, conv, op, train, infer and generate, not for ", request.verb);
+}
+
 int run(Request request, const std::atomic<bool>& stop) {
-  require_repeatable(request);
-  request.autotune_cache = open_autotune_cache(cache_folder(), {.retune = request.retune});
-  if (request.flags.repeat_output.empty()) request.flags.outputs.html = tour_page(request);
+  const std::string& repeat_output = request.flags.repeat_output;
+  request.autotune_cache = repeat_output.empty()
+                               ? open_autotune_cache(cache_folder(), {.retune = request.retune})
+                               : open_autotune_cache(detail::choices_beside(repeat_output));
+  if (repeat_output.empty()) request.flags.outputs.html = tour_page(request);
   Console console = console_for(request);
   if (request.flags.start_cpu) detail::move_to_cpu(*request.flags.start_cpu);
   // The verbs that run nothing need no device, but refuse a bad one that is asked for.

@@ -60,10 +60,12 @@ class RunsById {
     }
   }
 
-  /// Ignores a result that the first run did not have.
+  /// Ignores a result that the first run did not have, and a timing of other work under the same id.
   void add(Result result) {
-    if (const auto found = numbers_.find(result.id); found != numbers_.end())
-      runs_[found->second].push_back(std::move(result));
+    const auto found = numbers_.find(result.id);
+    if (found == numbers_.end()) return;
+    std::vector<Result>& runs = runs_[found->second];
+    if (!is_whole_timing(result) || result.flops == runs.front().flops) runs.push_back(std::move(result));
   }
 
   /// Returns the middle run of each, in the first run's order.

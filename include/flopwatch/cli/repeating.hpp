@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <map>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -17,6 +19,7 @@
 #include "flopwatch/cli/console.hpp"
 #include "flopwatch/cli/guarded_main.hpp"
 #include "flopwatch/cli/run_flags.hpp"
+#include "flopwatch/core/autotune_cache.hpp"
 
 namespace flopwatch::detail {
 
@@ -25,11 +28,17 @@ struct Repeating {
   double case_seconds = 0;  ///< A case gets no pass that would take it beyond this.
   Index processes = 1;      ///< This one included.
   std::vector<std::string> command_line{};
+  AutotuneCache choices{};  ///< The further processes get a copy.
 
   [[nodiscard]] bool is_once() const { return passes == 1 && processes == 1; }
 };
 
 inline constexpr Index most_repeats = 1000;
+
+/// Returns the folder in which a further process that writes to `output` finds the first one's kernels.
+inline std::filesystem::path choices_beside(const std::string& output) {
+  return std::filesystem::path(output).parent_path() / "kernels";
+}
 
 /// Returns what --repeat asks for.
 inline Repeating repeating_of(const RunFlags& flags) {
@@ -84,7 +93,11 @@ inline std::vector<Result> with_further_processes(std::vector<Result> own, const
   errors.attempt([&] {
     const TemporaryFolder folder;
     const std::string json = folder.file("results.json");
+    if (ChoiceStore* const store = repeating.choices.store()) store->copy_to(choices_beside(json).string());
     std::vector<std::string> words = repeating.command_line;
+    // The name may be an alias, or belong to a newer build by now.
+    constexpr const char* this_program = "/proc/self/exe";
+    if (std::error_code error; std::filesystem::is_symlink(this_program, error)) words.front() = this_program;
     // After a "--" it would be no flag.
     words.insert(std::ranges::find(words, "--"), {"--repeat-output", json});
     for (Index process = 2; process <= repeating.processes && !is_raised(stop); ++process) {
@@ -92,12 +105,22 @@ inline std::vector<Result> with_further_processes(std::vector<Result> own, const
       try {
         for (Result& result : results_of_program(words, json, folder, stop).results)
           runs.add(std::move(result));
-      } catch (const Error&) {
+      } catch (Error& error) {
+        add_context(error, concat("process ", process, " of --repeat"));
         if (!is_raised(stop)) throw;
       }
     }
   });
-  return runs.middle_runs(false);
+  std::vector<Result> results = runs.middle_runs(false);
+  for (Result& result : results) {
+    const Index timed = std::max<Index>(std::ssize(result.repeats), 1);
+    if (is_whole_timing(result) && timed < repeating.processes) {
+      result.warnings.add(WarningCode::missing_repeats,
+                          concat("it was timed in only ", timed, " of the ", repeating.processes,
+                                 " processes, since the others were ended, skipped it or had other work"));
+    }
+  }
+  return results;
 }
 
 }  // namespace flopwatch::detail

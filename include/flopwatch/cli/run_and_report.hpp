@@ -28,6 +28,8 @@ struct Reporting {
   /// Completes a result before it is kept, and again once it has been repeated. It returns false for one that
   /// is to be left out.
   std::function<bool(Result&)> complete{};
+  /// Writes what only a run may leave that has neither failed nor been cut short.
+  std::function<void(Errors&)> save{};
   /// Prints the results, of which there is at least one, and writes whatever else the verb has.
   std::function<void(std::span<const Result>, Errors&)> report{};
 };
@@ -36,12 +38,14 @@ struct Reporting {
 /// own, or gives the exit status. With no results, it leaves the files as they were.
 inline int finish_run(std::span<const Result> results, bool interrupted, Errors errors, Console& console,
                       const Reporting& reporting) {
+  const int status = exit_status_of(results, interrupted);
   if (!results.empty()) {
+    const bool is_whole = !interrupted && !errors.kind() && status != exit_status::failed;
     console.outputs().write_files(reporting.libraries, results, errors);
+    if (is_whole && reporting.save) reporting.save(errors);
     errors.attempt([&] { reporting.report(results, errors); });
     console.outputs().write_streams(reporting.libraries, results, errors);
   }
-  const int status = exit_status_of(results, interrupted);
   errors.throw_if_any(status == exit_status::failed);
   return status;
 }

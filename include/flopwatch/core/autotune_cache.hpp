@@ -28,6 +28,8 @@ class ChoiceStore {
   [[nodiscard]] virtual std::optional<StoredChoice> find(const std::string& key) = 0;
   /// A choice that is not `lasting` is remembered by this process alone.
   virtual void store(const std::string& key, const StoredChoice& choice, bool lasting) = 0;
+  /// Writes every choice that was found or stored into another folder, lasting or not.
+  virtual void copy_to(const std::string& folder) = 0;
 };
 
 }  // namespace detail

@@ -63,9 +63,10 @@ enum class WarningCode : std::uint8_t {
   different_setup,     ///< Two sets of results differ in their machine or settings.
   undecided,           ///< A comparison of two files or programs ended without a verdict on some results.
   program_failed,      ///< One of two programs that were compared failed.
-  reused_inputs,  ///< The kernel is quicker on values that it has met, so each call was timed on new ones.
-  slow_start,     ///< The first samples were slower than the rest, and were left out.
-  no_winner,      ///< A tuning was stopped before it had the rounds that a winner needs.
+  reused_inputs,    ///< The kernel is quicker on values that it has met, so each call was timed on new ones.
+  slow_start,       ///< The first samples were slower than the rest, and were left out.
+  no_winner,        ///< A tuning was stopped before it had the rounds that a winner needs.
+  missing_repeats,  ///< Some of the processes of --repeat gave no timing of this work.
 
 };
 

@@ -31,13 +31,28 @@ class ChoiceFolder final : public ChoiceStore {
   std::optional<StoredChoice> find(const std::string& key) override {
     const std::lock_guard lock(mutex_);
     if (const auto found = known_.find(key); found != known_.end()) return found->second;
-    return retune_ || folder_.empty() ? std::nullopt : read(whole_key(key));
+    if (retune_ || folder_.empty()) return std::nullopt;
+    std::optional<StoredChoice> choice = read(whole_key(key));
+    if (choice) known_[key] = *choice;
+    return choice;
   }
 
   void store(const std::string& key, const StoredChoice& choice, bool lasting) override {
     const std::lock_guard lock(mutex_);
     known_[key] = choice;
-    if (lasting && !folder_.empty()) write(whole_key(key), choice);
+    if (folder_.empty()) return;
+    if (lasting) {
+      write(whole_key(key), choice);
+    } else if (retune_) {
+      std::error_code ignored;
+      std::filesystem::remove(path_of(whole_key(key)), ignored);
+    }
+  }
+
+  void copy_to(const std::string& folder) override {
+    const std::lock_guard lock(mutex_);
+    const ChoiceFolder other(folder, false);
+    for (const auto& [key, choice] : known_) other.write(whole_key(key), choice);
   }
 
  private:

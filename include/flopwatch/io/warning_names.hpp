@@ -16,7 +16,7 @@ namespace flopwatch::detail {
 
 template <>
 struct EnumNames<WarningCode> {
-  static constexpr std::array<std::string_view, 50> names{
+  static constexpr std::array<std::string_view, 51> names{
       "other",           "few-samples",   "few-rounds",        "wide-interval",
       "drift",           "work-removed",  "lazy-body",         "subnormals",
       "overflow",        "busy-machine",  "oversubscribed",    "unused-cpus",
@@ -29,8 +29,8 @@ struct EnumNames<WarningCode> {
       "wrong-sensor",    "energy-rate",   "winograd-bound",    "loose-bound",
       "doubtful-roofs",  "fits-narrowly", "does-not-fit",      "ops-left-out",
       "different-setup", "undecided",     "program-failed",    "reused-inputs",
-      "slow-start",      "no-winner"};
-  static_assert(names.size() == static_cast<std::size_t>(WarningCode::no_winner) + 1);
+      "slow-start",      "no-winner",     "missing-repeats"};
+  static_assert(names.size() == static_cast<std::size_t>(WarningCode::missing_repeats) + 1);
 };
 
 /// Returns the name of each warning's code, in their order.

@@ -29,6 +29,21 @@ inline std::vector<double> sorted_logarithms(const std::vector<double>& values) 
   return sorted_copy(logarithms);
 }
 
+/// Returns the standard error of the median of two or more sorted values, times their number.
+inline double scatter_of(const std::vector<double>& sorted) {
+  const double middle = median_of_sorted(sorted);
+  std::vector<double> distances = sorted;
+  for (double& distance : distances) distance = std::abs(distance - middle);
+  distances = sorted_copy(distances);
+  // One outlier hardly moves the median of so many.
+  if (sorted.size() >= 5) distances.back() = std::min(distances.back(), 3 * distances[sorted.size() - 2]);
+  double squares = 0;
+  for (const double distance : distances) squares += distance * distance;
+  // A median scatters about 1.2 times as much as a mean. Few values may agree by chance, as in Student's t.
+  const auto freedom = static_cast<double>(sorted.size() - 1);
+  return 1.2 * (1 + (2 / (freedom * freedom))) * std::sqrt(squares);
+}
+
 /// Returns the standard error of the logarithm of a result's median, as an estimate of another run's.
 inline double error_between_runs(const Result& result) {
   // The least that is assumed of a process, since its own passes share its memory layout and its minute.
@@ -38,17 +53,16 @@ inline double error_between_runs(const Result& result) {
   std::vector<double> medians;
   for (const std::vector<double>& passes : result.repeats) medians.push_back(median(passes));
   if (const std::vector<double> processes = sorted_logarithms(medians); processes.size() > 1) {
-    const double middle = median_of_sorted(processes);
-    double squares = 0;
-    for (const double process : processes) squares += (process - middle) * (process - middle);
-    // A median scatters about 1.2 times as much as a mean.
-    return std::hypot(of_process, 1.2 * std::sqrt(squares)) / static_cast<double>(processes.size());
+    return std::hypot(of_process, scatter_of(processes)) / static_cast<double>(processes.size());
   }
 
   const std::vector<double> passes =
       result.repeats.empty() ? std::vector<double>() : sorted_logarithms(result.repeats.front());
-  if (passes.size() < 2)
-    return std::hypot(of_single_pass, relative_half_width(result.seconds).value_or(0) / 2);
+  if (passes.size() < 2) {
+    const auto samples = static_cast<double>(result.seconds.samples.size());
+    const double without_interval = samples > 0 ? 0.5 / samples : 0;
+    return std::hypot(of_single_pass, relative_half_width(result.seconds).value_or(without_interval) / 2);
+  }
   const std::size_t quartile = passes.size() / 4;
   return std::hypot(of_process, (passes[passes.size() - 1 - quartile] - passes[quartile]) / 4);
 }
@@ -68,6 +82,8 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
     return RunVerdict{decided, std::expm1(spread), doubt};
   };
 
+  if (before.warnings.has(WarningCode::single_call) || after.warnings.has(WarningCode::single_call))
+    return verdict(Verdict::unsure, "a single call is no measurement");
   // Other work can only slow a run, so it could have made up a slowdown in the new one, or hidden one in the
   // old.
   if (change > std::max(allowed, spread)) {

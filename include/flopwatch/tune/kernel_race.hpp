@@ -1,7 +1,7 @@
 #pragma once
 
 // Orders an op's candidate kernels by speed. They take turns, and one leaves only when even its best sample
-// is clearly behind the leader's usual one. A disturbance can only slow a sample, so it cannot drop the best.
+// is clearly behind the leader's usual one. So a disturbance drops the best only if it hits all its samples.
 
 #include <algorithm>
 #include <cstddef>
@@ -70,6 +70,7 @@ class KernelRace final : public TimedWork {
         if (entrant.racing) entrant.seconds.clear();
       }
       rounds_ = 0;
+      spent_ = 0;
     }
     return true;
   }
