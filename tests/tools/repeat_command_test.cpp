@@ -98,11 +98,12 @@ TEST_CASE("the command takes the kernel that its cache names, unless it is to re
   // The key ends with the names of the candidates.
   const std::string key = entry.at("key");
   const std::vector<std::string> lines = detail::split_fields(key, "\n");
-  entry["kernel"] = lines.back() != first ? lines.back() : lines[lines.size() - 2];
+  const std::string other = lines.back() != first ? lines.back() : lines[lines.size() - 2];
+  entry["kernel"] = other;
   entry["search_seconds"] = 1234;
   folder.write(path, entry.dump());
-  CHECK(kernel("") == entry["kernel"]);
-  CHECK(kernel(" --repeat 3") == entry["kernel"]);
+  CHECK(kernel("") == other);
+  CHECK(kernel(" --repeat 3") == other);
   kernel(" --retune");
   CHECK((!std::filesystem::exists(path) || Json::parse(folder.read(path)) != entry));
 }

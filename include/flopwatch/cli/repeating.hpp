@@ -64,20 +64,23 @@ inline std::vector<Result> with_further_passes(std::vector<Result> first, const 
   }
   RunsById runs(std::move(first));
   CaseRunner runner;
+  const auto run_again = [&](const Case& one, Index pass) {
+    const auto budget = budgets.find(one.header.id);
+    if (budget == budgets.end() || budget->second.spent + budget->second.last > repeating.case_seconds)
+      return;
+    console.show_case(concat("pass ", pass, " of ", repeating.passes, ": ", one.header.name));
+    const auto began = std::chrono::steady_clock::now();
+    const std::vector<Result> again = runner.run(one);
+    budget->second.last = seconds_since(began);
+    budget->second.spent += budget->second.last;
+    if (again.empty() || !is_whole_timing(again.front())) budgets.erase(budget);
+    if (!again.empty()) runs.add(again.front());
+  };
   errors.attempt([&] {
     for (Index pass = 2; pass <= repeating.passes; ++pass) {
       for (const Case& one : cases) {
         if (is_raised(stop) || runner.has_faulted()) return;
-        const auto budget = budgets.find(one.header.id);
-        if (budget == budgets.end() || budget->second.spent + budget->second.last > repeating.case_seconds)
-          continue;
-        console.show_case(concat("pass ", pass, " of ", repeating.passes, ": ", one.header.name));
-        const auto began = std::chrono::steady_clock::now();
-        const std::vector<Result> again = runner.run(one);
-        budget->second.last = seconds_since(began);
-        budget->second.spent += budget->second.last;
-        if (again.empty() || !is_whole_timing(again.front())) budgets.erase(budget);
-        if (!again.empty()) runs.add(again.front());
+        run_again(one, pass);
       }
     }
   });

@@ -59,26 +59,27 @@ class TimingObserver {
   virtual void on_end() {}
 };
 
+inline StopReason sample_until_stop(TimedWork& work, const StoppingRule& rule,
+                                    std::initializer_list<TimingObserver*> observers) {
+  for (std::int64_t count = work.samples(); count < rule.max_samples && !work.is_exhausted();
+       count = work.samples()) {
+    if (work.is_stopped()) return StopReason::interrupted;
+    if (count >= rule.min_samples) {
+      const double now = work.now();
+      if (now >= rule.earliest && work.is_conclusive()) return StopReason::precise;
+      if (now >= rule.deadline) return StopReason::time_limit;
+    }
+    if (!work.take_sample()) return StopReason::interrupted;
+    if (work.samples() <= count) continue;
+    for (TimingObserver* const observer : observers) observer->on_sample(work, rule);
+  }
+  return StopReason::count;
+}
+
 /// Samples the work until the rule or the work says to stop, and returns why.
 [[gnu::noinline]] inline StopReason drive(TimedWork& work, const StoppingRule& rule,
                                           std::initializer_list<TimingObserver*> observers = {}) {
-  const auto sample = [&] {
-    for (std::int64_t count = work.samples(); count < rule.max_samples && !work.is_exhausted();
-         count = work.samples()) {
-      if (work.is_stopped()) return StopReason::interrupted;
-      if (count >= rule.min_samples) {
-        const double now = work.now();
-        if (now >= rule.earliest && work.is_conclusive()) return StopReason::precise;
-        if (now >= rule.deadline) return StopReason::time_limit;
-      }
-      if (!work.take_sample()) return StopReason::interrupted;
-      if (work.samples() <= count) continue;
-      for (TimingObserver* const observer : observers) observer->on_sample(work, rule);
-    }
-    return StopReason::count;
-  };
-
-  const StopReason reason = sample();
+  const StopReason reason = sample_until_stop(work, rule, observers);
   for (TimingObserver* const observer : observers) observer->on_end();
   return reason;
 }

@@ -104,7 +104,7 @@ inline std::vector<std::string> notes(std::span<const Result> results) {
   add_energy_notes(own, results);
   const auto is_unpaired = [](const Result& result) { return result.versus && !result.versus->paired; };
   if (std::ranges::any_of(results, is_unpaired)) {
-    own.push_back(
+    own.emplace_back(
         "note: the types were timed one after the other, so their ratios have no verdict; `fw::compare` "
         "times in turn");
   }

@@ -51,6 +51,7 @@ inline double error_between_runs(const Result& result) {
   constexpr double of_single_pass = 0.06;
 
   std::vector<double> medians;
+  medians.reserve(result.repeats.size());
   for (const std::vector<double>& passes : result.repeats) medians.push_back(median(passes));
   if (const std::vector<double> processes = sorted_logarithms(medians); processes.size() > 1) {
     return std::hypot(of_process, scatter_of(processes)) / static_cast<double>(processes.size());
