@@ -14,6 +14,7 @@ target_link_libraries(flopwatch_catch_program INTERFACE flopwatch_available flop
 
 # No folder can be made there, so the command's choices of kernels last neither between tests nor beyond them.
 set(flopwatch_no_cache XDG_CACHE_HOME=set:/dev/null)
+set(flopwatch_no_cache ${flopwatch_no_cache} PARENT_SCOPE)
 
 # flopwatch_add_catch_test(<name> <program> <argument>...). A run in which nothing was asserted had nothing to run on,
 # and is reported as skipped. Where Catch2 has SKIP, a test case that neither asserts nor skips fails.
