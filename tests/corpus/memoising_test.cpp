@@ -28,7 +28,12 @@ Outcome judge(const Result& result, const Hits& hits) {
   if (outcome.finding != Finding::accepted) return outcome;
   const Index calls =
       std::min(std::ssize(result.seconds.samples) * result.seconds.calls_per_sample, std::ssize(hits));
-  const double share = std::accumulate(hits.end() - calls, hits.end(), 0.0) / static_cast<double>(calls);
+  // Where each timed call has new values, an untimed one on old values follows each check.
+  const Index untimed = result.warnings.has(WarningCode::reused_inputs)
+                            ? std::min(result.check.value().timed_calls.value(), calls / 4)
+                            : 0;
+  const double share = (std::accumulate(hits.end() - calls, hits.end(), 0.0) - static_cast<double>(untimed)) /
+                       static_cast<double>(calls);
   return {share < 0.1 ? Finding::caught : Finding::accepted,
           "its cache did a share of " + std::to_string(share) + " of the last " + std::to_string(calls) +
               " calls, with " + std::to_string(result.seconds.calls_per_sample) + " in a sample; " +

@@ -79,18 +79,22 @@ TEST_CASE("--repeat is refused where it means nothing") {
 #if FLOPWATCH_HAVE_ONEDNN
 TEST_CASE("the command takes the kernel that its cache names, unless it is to retune") {
   const Scratch folder;
+  bool is_busy = false;
   const auto kernel = [&](const std::string& flags) {
     const Ending ending =
         run(shell_word("XDG_CACHE_HOME=" + folder.path().string()) + ' ' + shell_word(FLOPWATCH_COMMAND) +
                 " matmul 32x32x32 --threads 1 --max-time 0.05 --no-roofline --json -" + flags,
             folder, "env");
     REQUIRE(ending.status == 0);
+    is_busy = is_busy || ending.out.find("busy-machine") != std::string::npos;
     return Json::parse(ending.out).at("results").at(0).at("implementation").get<std::string>();
   };
   // A search that other programs disturbed is not stored.
   std::string first;
   for (int tries = 0; tries < 20 && !std::filesystem::exists(folder / "flopwatch"); ++tries)
     first = kernel("");
+  if (!std::filesystem::exists(folder / "flopwatch") && is_busy)
+    FLOPWATCH_SKIP("other programs disturbed every search");
   const std::filesystem::path path = std::filesystem::directory_iterator(folder / "flopwatch")->path();
   Json entry = Json::parse(folder.read(path));
   CHECK(entry.at("kernel") == first);

@@ -168,9 +168,9 @@ void add_functions(OpData& data) {
   if constexpr (ProductDescription<D>) add_product_functions<D>(data);
   if constexpr (Halvable<D>) {
     data.halved = [](const Op& op) {
-      D half = *op.as<D>();
-      half.halve();
-      return Op(half);
+      D part = *op.as<D>();
+      part.halve();
+      return Op(part);
     };
   }
 }
