@@ -10,6 +10,7 @@
 #include <string>
 
 #include "flopwatch/bench/gate/diff_programs.hpp"
+#include "flopwatch/system/temporary_folder.hpp"
 #include "study.hpp"
 
 namespace {

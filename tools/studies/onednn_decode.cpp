@@ -9,7 +9,10 @@
 #include <vector>
 
 #include "flopwatch/backends/onednn.hpp"
+#include "flopwatch/bench/generate/setup.hpp"
+#include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/benchmark.hpp"
+#include "flopwatch/models/llama/decoder.hpp"
 #include "study.hpp"
 
 namespace {

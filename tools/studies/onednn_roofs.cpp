@@ -9,7 +9,10 @@
 #include <vector>
 
 #include "flopwatch/backends/onednn.hpp"
+#include "flopwatch/bench/op/op_bench.hpp"
+#include "flopwatch/bench/result_header.hpp"
 #include "flopwatch/benchmark.hpp"
+#include "flopwatch/probes/roofs.hpp"
 #include "study.hpp"
 
 namespace {

@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from operator import truediv
 from pathlib import Path
 from typing import Any
 
@@ -143,10 +144,12 @@ def study_search(study: Study) -> None:
         search = [*quick, "--retune", "--max-time", "0.4"]
         picks = [study.run(*search)[0]["implementation"] for _ in range(study.trials or 20)]
         seconds: dict[str, list[float]] = {kernel: [] for kernel in picks}
-        for _ in range(7 if len(seconds) > 1 else 0):
+        for _ in range(15 if len(seconds) > 1 else 0):
             for kernel, times in seconds.items():
                 times.append(study.run(*quick, "--kernel", kernel, "--max-time", "0.2")[0]["seconds"]["median"])
-        usual = {kernel: statistics.median(times or [1]) for kernel, times in seconds.items()}
+        # Ratios within a round, since the machine drifts by more than 5% between rounds.
+        ratios = {kernel: list(map(truediv, times, seconds[picks[0]])) for kernel, times in seconds.items()}
+        usual = {kernel: statistics.median(its or [1]) for kernel, its in ratios.items()}
         study.judge_count(f"{op}: picks within 5%", [usual[pick] <= 1.05 * min(usual.values()) for pick in picks], 95)
 
 
