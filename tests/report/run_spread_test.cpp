@@ -95,6 +95,26 @@ TEST_CASE("passes that disagree leave a verdict open, even if the medians are cl
   CHECK(verdict(of_passes(1, scattered), of_passes(1, scattered)) == Verdict::same);
 }
 
+TEST_CASE("one pass at the old speed leaves a slowdown in doubt") {
+  const Result before = of_passes(1, {1, 1, 1, 1, 1});
+  CHECK(verdict(before, of_passes(1.5, {1, 1, 0.67, 1, 1})) == Verdict::unsure);
+  CHECK(verdict(before, of_passes(1.5, {1, 1, 0.95, 1, 1})) == Verdict::slower);
+}
+
+TEST_CASE("one process that waits for a CPU's main memory shows only a large slowdown") {
+  const auto streaming = [](Result result) {
+    result.bytes = 1e9;
+    result.device_cache_bytes = 1 << 25;
+    return result;
+  };
+  const Result before = streaming(of_passes(1, {1, 1, 1}));
+  CHECK(verdict(before, streaming(of_passes(1.02, {1, 1, 1}))) == Verdict::same);
+  CHECK(verdict(before, streaming(of_passes(1.8, {1, 1, 1}))) == Verdict::unsure);
+  CHECK(verdict(before, streaming(of_passes(3, {1, 1, 1}))) == Verdict::slower);
+  CHECK(verdict(streaming(of_processes({1, 1, 1})), streaming(of_processes({1.2, 1.2, 1.2}))) ==
+        Verdict::slower);
+}
+
 TEST_CASE("more results ask for a larger difference") {
   CHECK(verdict({.seconds = {1}}, {.seconds = {1.3}}, 1) == Verdict::slower);
   CHECK(verdict({.seconds = {1}}, {.seconds = {1.3}}, 100) == Verdict::unsure);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -68,6 +69,24 @@ inline double error_between_runs(const Result& result) {
   return std::hypot(of_process, (passes[passes.size() - 1 - quartile] - passes[quartile]) / 4);
 }
 
+/// Returns the least error that is assumed of one process that waits for main memory. Other tenants of a host
+/// take its bandwidth for longer than a run lasts, so the passes need not show it.
+inline double error_of_shared_memory(const Result& result) {
+  const double bytes = result.bytes.value_or(0);
+  const bool streams = result.device_cache_bytes && bytes > static_cast<double>(*result.device_cache_bytes) &&
+                       result.flops.value_or(0) <= 8 * bytes;
+  return streams && !result.device_memory_bytes && result.repeats.size() < 2 ? 0.17 : 0;
+}
+
+/// Returns the logarithm of the ratio of the fastest passes, if each result is of one process in passes.
+inline std::optional<double> change_at_best(const Result& before, const Result& after) {
+  if (before.repeats.size() != 1 || after.repeats.size() != 1) return std::nullopt;
+  const std::vector<double> old_passes = sorted_logarithms(before.repeats.front());
+  const std::vector<double> new_passes = sorted_logarithms(after.repeats.front());
+  if (old_passes.empty() || new_passes.empty()) return std::nullopt;
+  return std::log(after.seconds.median / before.seconds.median) + new_passes.front() - old_passes.front();
+}
+
 /// Both medians must be positive. A risk of 5% of a false alarm is shared among `results` verdicts.
 inline RunVerdict judge_between_runs(const Result& before, const Result& after, double threshold,
                                      std::size_t results) {
@@ -77,7 +96,10 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
 
   const double change = std::log(after.seconds.median / before.seconds.median);
   const double error = std::hypot(error_between_runs(before), error_between_runs(after));
-  const double spread = error * std::sqrt(2 * std::log(static_cast<double>(results) / 0.05));
+  const double shared = std::hypot(error_of_shared_memory(before), error_of_shared_memory(after));
+  const double deviations = std::sqrt(2 * std::log(static_cast<double>(results) / 0.05));
+  const double spread = std::hypot(error, shared) * deviations;
+  const double at_best = change_at_best(before, after).value_or(change);
   const double allowed = std::log1p(threshold);
   const auto verdict = [&](Verdict decided, std::string_view doubt = {}) {
     return RunVerdict{decided, std::expm1(spread), doubt};
@@ -87,16 +109,16 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
     return verdict(Verdict::unsure, "a single call is no measurement");
   // Other work can only slow a run, so it could have made up a slowdown in the new one, or hidden one in the
   // old.
-  if (change > std::max(allowed, spread)) {
+  if (std::min(change, at_best) > std::max(allowed, spread)) {
     return after.warnings.has(WarningCode::busy_machine)
                ? verdict(Verdict::unsure, "the machine was busy in the new run")
                : verdict(Verdict::slower);
   }
   if (before.warnings.has(WarningCode::busy_machine))
     return verdict(Verdict::unsure, "the machine was busy in the old run");
-  if (-change > std::max(allowed, spread)) return verdict(Verdict::faster);
+  if (-std::max(change, at_best) > std::max(allowed, spread)) return verdict(Verdict::faster);
 
-  const bool is_small = change <= std::clamp(spread / 2, allowed, 2 * allowed);
+  const bool is_small = change <= std::clamp(error * deviations / 2, allowed, 2 * allowed);
   const bool rules_out_large = change + (2 * error) <= std::log(1.5 + threshold);
   return is_small && rules_out_large ? verdict(Verdict::same)
                                      : verdict(Verdict::unsure, "runs differ by as much");
