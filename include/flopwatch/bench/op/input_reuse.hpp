@@ -23,12 +23,19 @@ inline bool gains_from_old_inputs(TimedInputs& inputs, double usual_seconds,
                                   const std::function<void()>& call,
                                   const std::function<double()>& time_call) {
   const auto is_slower = [](double one, double other) { return one > (1.15 * other) + 100e-9; };
+  // A check evicts the output and lets threads fall asleep, so calls come between it and either side.
+  const auto warm_up = [&] {
+    for (Index i = 0; i < inputs.windows() - 2 && static_cast<double>(i) * usual_seconds < 0.002; ++i) call();
+  };
+  inputs.renew();
+  if (!is_slower(time_call(), usual_seconds)) return false;
   // Of pairs that differ by chance, hardly any would be 8 ahead before they are 2 behind.
   for (int lead = 0, pairs = 0; lead > -2 && pairs < 16; ++pairs) {
+    warm_up();
     inputs.renew();
     const double fresh = time_call();
     if (!is_slower(fresh, usual_seconds)) return false;
-    for (Index i = 0; i < inputs.windows() - 2 && static_cast<double>(i) * usual_seconds < 0.002; ++i) call();
+    warm_up();
     inputs.repeat_renewal();
     // A kernel that forgets at each pause is as slow on old data, but is then far slower than a pause
     // explains.
