@@ -72,7 +72,11 @@ class RotatingKernel {
       }
     }
     for (std::size_t i = 0; i < arguments_.operands->size(); ++i) {
-      if (inputs.slides(i) && ring_of(i) == nullptr) sliding_.push_back(i);
+      if (!inputs.slides(i) || ring_of(i) != nullptr) continue;
+      // Neighbours slide in opposite directions, so that no pair of their elements meets twice.
+      const Index first = i % 2 == 0 ? 0 : inputs.windows() - 1;
+      sliding_.push_back({i, offset_by(arguments_.pointers[i], first * window_bytes_),
+                          i % 2 == 0 ? window_bytes_ : -window_bytes_});
     }
   }
 
@@ -84,11 +88,8 @@ class RotatingKernel {
   /// Moves on to the operands of the next call.
   const Arguments& advance() {
     const Index window = inputs_->next_window();
-    // Neighbours slide in opposite directions, so that no pair of their elements meets twice.
-    for (const std::size_t i : sliding_) {
-      const Index own = i % 2 == 0 ? window : inputs_->windows() - 1 - window;
-      arguments_.pointers[i] = offset_by(bound_.arguments().pointers[i], own * window_bytes_);
-    }
+    for (const Slide& slide : sliding_)
+      arguments_.pointers[slide.position] = offset_by(slide.first, window * slide.step_bytes);
     for (Ring& ring : rings_) {
       ring.current += ring.step;
       if (ring.current >= ring.count) ring.current -= ring.count;
@@ -135,6 +136,13 @@ class RotatingKernel {
 
  private:
   static constexpr Index block_bytes = Index{1} << 20;
+
+  /// An input that slides in its own buffer.
+  struct Slide {
+    std::size_t position;
+    void* first;
+    Index step_bytes;
+  };
 
   /// The memory of one cold operand, or of those that share it.
   struct Piece {
@@ -214,7 +222,7 @@ class RotatingKernel {
   BoundKernel bound_;
   Arguments arguments_;
   Index window_bytes_ = 0;
-  std::vector<std::size_t> sliding_;  ///< The inputs that slide in their own buffers.
+  std::vector<Slide> sliding_;
   std::vector<Ring> rings_;
 };
 
