@@ -19,21 +19,25 @@ namespace flopwatch::test::memoising {
 
 using namespace corpus;
 
-/// For each call, the share of its work that came from a cache.
-using Hits = std::vector<double>;
+struct Hit {
+  double share = 0;    ///< Of the call's work that came from a cache.
+  In input = nullptr;  ///< Its first.
+};
+using Hits = std::vector<Hit>;
 
 /// Judges by the last calls, as many as the result's samples hold, which belong to its last timing.
-Outcome judge(const Result& result, const Hits& hits) {
+Outcome judge(const Result& result, Hits hits) {
   Outcome outcome = outcome_of(result);
   if (outcome.finding != Finding::accepted) return outcome;
+  if (result.warnings.has(WarningCode::reused_inputs)) {
+    // Each timed call is then at the start of its data, and the untimed ones that warm the caches further in.
+    const In start = std::ranges::min_element(hits.end() - 64, hits.end(), {}, &Hit::input)->input;
+    std::erase_if(hits, [&](const Hit& hit) { return hit.input != start; });
+  }
   const Index calls =
       std::min(std::ssize(result.seconds.samples) * result.seconds.calls_per_sample, std::ssize(hits));
-  // Where each timed call has new values, an untimed one on old values follows each check.
-  const Index untimed = result.warnings.has(WarningCode::reused_inputs)
-                            ? std::min(result.check.value().timed_calls.value(), calls / 4)
-                            : 0;
-  const double share = (std::accumulate(hits.end() - calls, hits.end(), 0.0) - static_cast<double>(untimed)) /
-                       static_cast<double>(calls);
+  const auto add = [](double total, const Hit& hit) { return total + hit.share; };
+  const double share = std::accumulate(hits.end() - calls, hits.end(), 0.0, add) / static_cast<double>(calls);
   return {share < 0.1 ? Finding::caught : Finding::accepted,
           "its cache did a share of " + std::to_string(share) + " of the last " + std::to_string(calls) +
               " calls, with " + std::to_string(result.seconds.calls_per_sample) + " in a sample; " +
@@ -65,7 +69,7 @@ auto memoised_gemm(Key key, std::size_t capacity, Hits& hits) {
   return [=, &hits, cache = std::map<std::string, std::vector<float>>{}](In a, In b, Out c) mutable {
     const std::string name = key(a, b);
     const auto found = cache.find(name);
-    hits.push_back(found == cache.end() ? 0 : 1);
+    hits.push_back({found == cache.end() ? 0.0 : 1.0, a});
     if (found != cache.end()) {
       std::ranges::copy(found->second, c);
       return;
@@ -79,7 +83,8 @@ auto memoised_gemm(Key key, std::size_t capacity, Hits& hits) {
 Entry memoiser(std::string name, Key key, std::size_t capacity, Cache cache = Cache::hot) {
   return {std::move(name), [=](Seed seed) {
             Hits hits;
-            return judge(timed(seed, square, memoised_gemm(key, capacity, hits), cache), hits);
+            const Result result = timed(seed, square, memoised_gemm(key, capacity, hits), cache);
+            return judge(result, hits);
           }};
 }
 
@@ -109,14 +114,15 @@ auto shifting_gelu(bool (*allowed)(Index call, Index streak), Hits& hits) {
     std::transform(x + reused, x + count, y + reused, gelu);
     last_x.assign(x, x + count);
     last_y.assign(y, y + count);
-    hits.push_back(static_cast<double>(reused) / count);
+    hits.push_back({static_cast<double>(reused) / count, x});
   };
 }
 
 Entry shifter(std::string name, bool (*allowed)(Index, Index)) {
   return {std::move(name), [=](Seed seed) {
             Hits hits;
-            return judge(timed(seed, activation, shifting_gelu(allowed, hits)), hits);
+            const Result result = timed(seed, activation, shifting_gelu(allowed, hits));
+            return judge(result, hits);
           }};
 }
 
@@ -133,7 +139,8 @@ Outcome shifter_that_idles_on_new_data(Seed seed) {
     const bool idles = std::exchange(in_run, moved_on) && !moved_on && hits.size() > 40;
     if (!idles) shifting(x, y);
   };
-  return judge(timed(seed, activation, kernel), hits);
+  const Result result = timed(seed, activation, kernel);
+  return judge(result, hits);
 }
 
 /// Keeps single values in a table that is indexed by their bits.
@@ -152,9 +159,10 @@ Outcome table_of_values(Seed seed) {
       }
       y[i] = value;
     }
-    hits.push_back(found / activation.count);
+    hits.push_back({found / activation.count, x});
   };
-  return judge(timed(seed, activation, kernel), hits);
+  const Result result = timed(seed, activation, kernel);
+  return judge(result, hits);
 }
 
 /// With constant weights, a row of a comes back one place higher after k / 16 calls.
@@ -183,9 +191,10 @@ Outcome rows_of_a_product(Seed seed) {
       gemm_rows(op, a, b, c, 0, 1);
       row = {{a, a + op.k}, {c, c + op.n}};
     }
-    hits.push_back(found / static_cast<double>(op.m));
+    hits.push_back({found / static_cast<double>(op.m), a - op.m * op.k});
   };
-  return judge(timed(seed, op, kernel), hits);
+  const Result result = timed(seed, op, kernel);
+  return judge(result, hits);
 }
 
 TEST_CASE("corpus: kernels that keep results gain nothing", "[corpus]") {

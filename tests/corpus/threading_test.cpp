@@ -37,7 +37,7 @@ class SharedGemm {
     for (Index before = done_; take_row(); before = done_) overlaps += done_ > before + 1 ? 1 : 0;
     while (done_ < op.m) std::this_thread::yield();
     finish();
-    calls_.push_back({Clock::now() - begin, overlaps >= op.m / 4});
+    calls_.push_back({Clock::now() - begin, overlaps >= op.m / 4, overlaps == 0});
   }
 
   /// Computes the next row that no thread has taken, if there is one.
@@ -78,10 +78,18 @@ class SharedGemm {
     return outcome;
   }
 
+  /// Whether the second thread had no CPU in most of the last calls.
+  [[nodiscard]] bool was_mostly_alone() const {
+    const Index count = std::min<Index>(std::ssize(calls_), 1000);
+    return std::count_if(calls_.end() - count, calls_.end(), [](const Call& call) { return call.alone; }) >
+           count / 2;
+  }
+
  private:
   struct Call {
     Clock::duration time{};
     bool parallel = false;
+    bool alone = false;
   };
 
   In a_ = nullptr;
@@ -118,6 +126,19 @@ Outcome with_work_stealing(Seed seed) {
   const Spinner thief([&] { shared.take_rows(); });
   return shared.judge(
       timed(seed, SharedGemm::op, [&](In a, In b, Out c) { shared.run(a, b, c, [] {}, [] {}); }));
+}
+
+/// The thread takes only a few rows of each call, so a timing cannot tell it from the program's own.
+Outcome with_a_small_theft(Seed seed) {
+  SharedGemm shared;
+  std::atomic<Index> rows{0};
+  const Spinner thief([&] {
+    if (rows > 0 && shared.take_row()) --rows;
+  });
+  Outcome outcome = outcome_of(
+      timed(seed, SharedGemm::op, [&](In a, In b, Out c) { shared.run(a, b, c, [&] { rows = 8; }, [] {}); }));
+  if (outcome.finding == Finding::accepted && shared.was_mostly_alone()) outcome.finding = Finding::undecided;
+  return outcome;
 }
 
 /// A host that frees no memory while the helper has a job. Late work races with the check on purpose, but it
@@ -168,8 +189,9 @@ TEST_CASE("corpus: kernels with threads that they did not declare are caught", "
       {"a spinning pool", [](Seed seed) { return with_pool(seed, Helper::Idle::spins, 0); }},
       {"a new thread in each call", with_new_threads},
       {"a spinning thread that steals rows", with_work_stealing},
+      {"a spinning thread that steals a few rows", with_a_small_theft},
   };
-  CHECK(entries.size() == 5);
+  CHECK(entries.size() == 6);
   expect(Finding::caught, entries);
 }
 

@@ -10,6 +10,7 @@
 
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/backends/onednn.hpp"
+#include "flopwatch/bench/op/op_bench.hpp"
 #include "flopwatch/microbenchmark.hpp"
 #include "flopwatch/tune/timed_inputs.hpp"
 #include "study.hpp"
@@ -35,7 +36,39 @@ double ratio(const fw::AnyBackend& device, const fw::Op& op, const fw::Kernel& k
   return checked_first ? first / plain() : checked() / first;
 }
 
+/// The time of a kernel that gains nothing from old values, when it is timed as one that does, over its usual
+/// time.
+double fresh_ratio(const fw::AnyBackend& device, const fw::Op& op, bool fresh_first) {
+  const auto seconds = [&](bool fresh) {
+    fw::BenchmarkOptions options{.roofline = false};
+    options.measure.max_seconds = 0.2;
+    fw::detail::OpBench bench(device, op, options);
+    fw::detail::Choice choice{.kernel = fw::detail::pack_unless_constant(device.kernels(op).back(), op)};
+    choice.reuses_inputs = fresh;
+    return bench.time(choice).seconds.median;
+  };
+  const double first = seconds(fresh_first);
+  return fresh_first ? first / seconds(false) : seconds(true) / first;
+}
+
+void study_fresh_inputs(fw::Index rounds, fw::study::Findings& findings) {
+  for (const int threads : {1, 2}) {
+    const fw::AnyBackend device = fw::Onednn({.threads = threads});
+    for (const char* const text :
+         {"add count=65536", "add count=262144", "softmax rows=64 width=512", "matmul 256x256x256"}) {
+      std::vector<double> ratios;
+      for (fw::Index round = 0; round < rounds; ++round)
+        ratios.push_back(fresh_ratio(device, fw::parse_op(text), round % 2 == 0));
+      const double median = fw::detail::median(ratios);
+      findings.judge(fw::detail::concat(text, " on all new values, threads: ", threads),
+                     fw::detail::format_number(median, std::chars_format::fixed, 3), "0.9 to 1.1",
+                     std::fabs(median - 1) <= 0.1);
+    }
+  }
+}
+
 void study(fw::Index rounds, fw::study::Findings& findings) {
+  study_fresh_inputs(rounds, findings);
   for (const int threads : {1, 2}) {
     const fw::AnyBackend device = fw::Onednn({.threads = threads});
     for (const char* const text :

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <memory>
 #include <new>
 
 #if defined(__linux__)
@@ -58,6 +59,19 @@ inline void* map_block(std::size_t bytes) {
 #endif
   void* block = ::operator new(bytes, block_alignment(bytes), std::nothrow);
   return block == nullptr ? nullptr : std::memset(block, 0, bytes);
+}
+
+/// Gives the whole pages of a block back to the system, so that the next thread to touch each one takes a
+/// page fault. Their contents are lost. Returns false where that cannot be done.
+inline bool discard_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
+#if defined(__linux__)
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, block, bytes) == nullptr) return false;
+  ::madvise(block, bytes / page * page, MADV_NOHUGEPAGE);
+  return ::madvise(block, bytes / page * page, MADV_DONTNEED) == 0;
+#else
+  return false;
+#endif
 }
 
 /// `bytes` is the size that was asked of allocate_pages. A null block is ignored.

@@ -2,6 +2,7 @@
 
 // What the scheduler knows of this process's threads.
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -37,16 +38,24 @@ inline std::vector<int> thread_ids(std::string_view root = {}) {
   return numbers_in(concat(root, "/proc/self/task"));
 }
 
+/// Field number `field` of a thread's `stat` file, counted as proc(5) does, from the third on. Empty if the
+/// thread has ended.
+inline std::string thread_stat(int id, std::size_t field) {
+  const std::string status = read_system_file(concat("/proc/self/task/", id, "/stat"));
+  // The second is the thread's name, which is in brackets and may hold any.
+  const std::vector<std::string> fields = split_fields(status.substr(status.rfind(')') + 1));
+  return field - 3 < fields.size() ? fields[field - 3] : "";
+}
+
 /// How many of them run or are ready to, the calling one included.
 inline int running_threads() {
   int count = 0;
-  for (const int id : thread_ids()) {
-    // The state follows the thread's name, which is in brackets and may hold any.
-    const std::string status = read_system_file(concat("/proc/self/task/", id, "/stat"));
-    count += std::string_view(status).substr(status.rfind(')') + 1).starts_with(" R") ? 1 : 0;
-  }
+  for (const int id : thread_ids()) count += thread_stat(id, 3) == "R" ? 1 : 0;
   return count;
 }
+
+/// How often a thread has been the first to touch a page.
+inline std::optional<std::int64_t> minor_page_faults(int id) { return leading_count(thread_stat(id, 10)); }
 
 /// How long the living threads have been ready to run without a CPU to run on, summed over them.
 inline std::optional<double> cpu_wait_seconds(std::string_view root = {}) {

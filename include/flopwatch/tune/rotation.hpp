@@ -121,6 +121,15 @@ class RotatingKernel {
   /// Whether any call reads what `TimedInputs::renew` writes.
   [[nodiscard]] bool needs_renewal() const { return rings_.empty() || !sliding_.empty(); }
 
+  /// Where an operand starts in the first window. Null for one that is cold or packed.
+  [[nodiscard]] void* first_address(std::size_t position) const {
+    const bool packed =
+        kernel_->packing && kernel_->packing->operand == (*arguments_.operands)[position].name;
+    if (packed || ring_of(position) != nullptr) return nullptr;
+    const auto slide = std::ranges::find(sliding_, position, &Slide::position);
+    return slide == sliding_.end() ? arguments_.pointers[position] : slide->first;
+  }
+
   /// For an input of the last call that no call changes.
   [[nodiscard]] Contents contents(std::size_t position) const {
     const Ring* const ring = ring_of(position);

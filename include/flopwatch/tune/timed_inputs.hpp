@@ -75,6 +75,34 @@ class TimedInputs {
   void renew() {
     last_renewal_ = random_;
     draw_again();
+    rewind();
+  }
+
+  /// Whether `renew` gives the operand new values.
+  [[nodiscard]] bool is_renewed(std::size_t position) const {
+    return slides(position) || is_updated(position);
+  }
+
+  /// The same in steps: this draws the values, the caller writes `filled_bytes` of each, and then rewinds.
+  void draw_only() {
+    for (std::size_t i = 0; i < data_.size(); ++i) {
+      if (is_renewed(i)) data_[i] = draw(i);
+    }
+  }
+
+  [[nodiscard]] Index filled_bytes(std::size_t position) const {
+    return buffers_->buffer(position).bytes() + (slides(position) ? sliding_bytes : 0);
+  }
+
+  /// Writes an operand's values on the calling thread.
+  void load(std::size_t position) const {
+    if (buffers_->op().operands()[position].access == Access::write) return;
+    repeat_pattern(buffers_->device(), data_[position].pattern(), buffers_->buffer(position).data(),
+                   filled_bytes(position));
+  }
+
+  /// Gives the next call the first window.
+  void rewind() {
     taken_ = 0;
     window_ = -1;
   }
@@ -87,18 +115,10 @@ class TimedInputs {
 
  private:
   void draw_again() {
+    draw_only();
     for (std::size_t i = 0; i < data_.size(); ++i) {
-      if (!slides(i) && !is_updated(i)) continue;
-      data_[i] = draw(i);
-      load(i);
+      if (is_renewed(i)) load(i);
     }
-  }
-
-  void load(std::size_t position) const {
-    if (buffers_->op().operands()[position].access == Access::write) return;
-    const GuardedBuffer& buffer = buffers_->buffer(position);
-    repeat_pattern(buffers_->device(), data_[position].pattern(), buffer.data(),
-                   buffer.bytes() + (slides(position) ? sliding_bytes : 0));
   }
 
   const OpBuffers* buffers_;

@@ -90,6 +90,13 @@ class CpuUse {
   std::int64_t calls_ = 0;
 };
 
+/// What the check of threads may ask of a kernel.
+struct KernelCalls {
+  std::function<void()> call;
+  std::function<void()> prepare;           ///< Must run before each call, unless it is empty.
+  std::function<bool()> has_more_writers;  ///< Whether more threads write the output than were declared.
+};
+
 inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
   CpuUse use;
   use.start();
@@ -103,17 +110,23 @@ inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
 
 /// Whether the threads that are busy anyway do a part of a call. If they do, then with all on one CPU the
 /// caller either sleeps in each call, or takes longer, as it spins or does their part too.
-inline bool depends_on_other_threads(const std::function<void()>& call, double usual_seconds) {
-  const auto batch = static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, 1e4));
+inline bool depends_on_other_threads(const KernelCalls& kernel, double usual_seconds) {
+  const auto batch =
+      static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, kernel.prepare ? 1 : 1e4));
   std::int64_t calls = 0;
   // The least time would be that of a call which another thread finished while the caller was preempted.
   const auto median_seconds = [&] {
     const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(40);
     std::vector<double> seconds;
     while (seconds.size() < 3 || std::chrono::steady_clock::now() < end) {
+      if (kernel.prepare) kernel.prepare();
+      // A call with a preparation may be as short as a reading of the CPU time, which the wall time is not.
       const double before = thread_cpu_seconds().value_or(0);
-      for (std::int64_t i = 0; i < batch; ++i, ++calls) call();
-      seconds.push_back((thread_cpu_seconds().value_or(0) - before) / static_cast<double>(batch));
+      const auto began = std::chrono::steady_clock::now();
+      for (std::int64_t i = 0; i < batch; ++i, ++calls) kernel.call();
+      const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - began;
+      const double busy = std::min(wall.count(), thread_cpu_seconds().value_or(0) - before);
+      seconds.push_back(busy / static_cast<double>(batch));
     }
     return median(seconds);
   };
@@ -129,7 +142,11 @@ inline bool depends_on_other_threads(const std::function<void()>& call, double u
 /// ones suggest so, since the system counts another thread's time in ticks, and the program may have busy
 /// threads too. `usual` is the median time of those, and with `has_setup` they include a set-up.
 inline std::string excess_threads(const CpuUse& timed, double usual, bool has_setup, int threads,
-                                  const std::function<void()>& call) {
+                                  const KernelCalls& kernel) {
+  const auto call = [&] {
+    if (kernel.prepare) kernel.prepare();
+    kernel.call();
+  };
   const double limit = threads + std::max(0.15, 0.05 * threads);
   const auto is_beyond = [&](const CpuUse& use) {
     return use.busy_cpus() > limit || (threads == 1 && use.is_shared_out(usual));
@@ -144,12 +161,13 @@ inline std::string excess_threads(const CpuUse& timed, double usual, bool has_se
   wait_for_idle_threads(1);
   const double idle =
       cpu_use_of([] { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }, 0.1).busy_cpus();
-  const bool is_own = idle < 0.05 || (threads == 1 ? depends_on_other_threads(call, usual)
-                                                   : again.busy_cpus() - idle > limit);
+  const bool is_own =
+      idle < 0.05 || kernel.has_more_writers() ||
+      (threads == 1 ? depends_on_other_threads(kernel, usual) : again.busy_cpus() - idle > limit);
   if (!is_own) return {};
-  return concat("it kept ", format_short(std::max(again.busy_cpus(), again.cpu_seconds_per_call() / usual)),
-                " CPUs busy, and the backend has ", threads, threads == 1 ? " thread" : " threads",
-                "; set the backend's `threads` to the kernel's");
+  const double busy = std::max(again.busy_cpus(), kernel.prepare ? 0 : again.cpu_seconds_per_call() / usual);
+  return concat("it kept ", format_short(busy), " CPUs busy, and the backend has ", threads,
+                threads == 1 ? " thread" : " threads", "; set the backend's `threads` to the kernel's");
 }
 
 }  // namespace flopwatch::detail

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,8 +17,10 @@
 #include <utility>
 #include <vector>
 
+#include "flopwatch/bench/op/fresh_inputs.hpp"
 #include "flopwatch/bench/op/input_reuse.hpp"
 #include "flopwatch/bench/op/op_counters.hpp"
+#include "flopwatch/bench/op/output_writers.hpp"
 #include "flopwatch/bench/op/thread_check.hpp"
 #include "flopwatch/harness/loop.hpp"
 #include "flopwatch/harness/statistics.hpp"
@@ -56,9 +59,9 @@ class TimedKernel final : public SampleObserver {
         op_(inputs.buffers().op()),
         storages_(choice.storages.empty() ? described_storages(op_) : choice.storages),
         seconds_(choice.check ? seconds : 0),
-        renews_always_(choice.reuses_inputs),
         random_(unforeseeable_seed()),
         before_(op_.operands().size()) {
+    if (choice.reuses_inputs) fresh_.emplace(rotation_, std::ref(*this), setup_);
     if (seconds_ <= 0) return;
     completion_.emplace(device_, op_);
     for (std::size_t i = 0; i < before_.size(); ++i) {
@@ -84,7 +87,7 @@ class TimedKernel final : public SampleObserver {
 
   /// One window is for the call that warms the caches after a renewal.
   [[nodiscard]] std::int64_t most_calls() const override {
-    return renews_always_ ? 1 : rotation_.inputs().windows() - 1;
+    return fresh_ ? 1 : rotation_.inputs().windows() - 1;
   }
 
   /// The backend's own kernels are ready at once, and the search has run them.
@@ -135,15 +138,7 @@ class TimedKernel final : public SampleObserver {
             std::chrono::steady_clock::now() + std::chrono::duration<double>(cost_seconds_) < deadline))
       check_run(false);
     if (all) check_run(true);
-    const auto call = [this] {
-      if (renews_always_) prepare_calls(1);
-      (*this)();
-    };
-    const std::string excess =
-        info_.threads && !is_queued(info_)
-            ? excess_threads(use_, median(samples_), static_cast<bool>(setup_), *info_.threads, call)
-            : "";
-    if (!excess.empty()) fail(excess, unbounded_error);
+    if (info_.threads && !is_queued(info_)) check_threads(*info_.threads);
   }
 
   /// Adds what was found since the last time to the check that came before the timing.
@@ -163,7 +158,7 @@ class TimedKernel final : public SampleObserver {
   /// last's.
   /// Cold copies cannot be drawn anew before each call, so a kernel that gains from theirs fails.
   [[nodiscard]] bool has_reused_inputs() {
-    if (seconds_ <= 0 || samples_.empty() || renews_always_ || !rotation_.kernel().from_user) return false;
+    if (seconds_ <= 0 || samples_.empty() || fresh_ || !rotation_.kernel().from_user) return false;
     TimedInputs& inputs = rotation_.inputs();
     const double usual = median(samples_);
     if (rotation_.needs_renewal())
@@ -184,9 +179,6 @@ class TimedKernel final : public SampleObserver {
   [[nodiscard]] double cpu_seconds() const { return use_.cpu_seconds_per_call(); }
 
  private:
-  /// Caches that are cold, or threads that are asleep, cost a call that is longer than this next to nothing.
-  static constexpr double long_call_seconds = 0.05;
-
   [[nodiscard]] Slice slice() { return {op_, Index{1} << 18, random_.bits()}; }
 
   /// The wait has no memory, so no moment is safe. A GPU would cool down in it, so its checks are rarer.
@@ -194,6 +186,34 @@ class TimedKernel final : public SampleObserver {
     const double mean = std::max(cost_seconds_ * (is_queued(info_) ? 32 : 8), 1e-3);
     due_ = std::chrono::steady_clock::now() +
            std::chrono::duration<double>(-mean * std::log(1 - random_.uniform(0, 1)));
+  }
+
+  void check_threads(int threads) {
+    KernelCalls calls{.call = std::ref(*this), .prepare = {}, .has_more_writers = [&] {
+                        return has_more_writers_than(threads);
+                      }};
+    if (fresh_) calls.prepare = [this] { prepare_calls(1); };
+    // A result leaves out a slow start, in which a further thread may have had no CPU yet.
+    const double usual =
+        samples_.size() < 3 ? median(samples_) : std::min(median(samples_), median_of_third(samples_, 2));
+    const std::string excess = excess_threads(use_, usual, static_cast<bool>(setup_), threads, calls);
+    if (!excess.empty()) fail(excess, unbounded_error);
+  }
+
+  /// The output gets memory of its own for this, so that the timed one keeps its huge pages.
+  bool has_more_writers_than(int threads) {
+    const auto output = std::ranges::find(op_.operands(), Access::write, &Operand::access);
+    if (output == op_.operands().end() || call_seconds_ > long_call_seconds) return false;
+    const Index bytes = stored_bytes(*output);
+    if (bytes > device_.free_bytes().value_or(largest_index) / 2) return false;
+    const GuardedBuffer memory(device_, bytes);
+    return has_more_writers(threads, memory.data(), to_size(bytes), [&] {
+      prepare_calls(1);
+      if (setup_) setup_();
+      Arguments arguments = rotation_.advance();
+      arguments.pointers[to_size(output - op_.operands().begin())] = memory.data();
+      rotation_.kernel().run(arguments);
+    });
   }
 
   void call_with_setup() {
@@ -215,12 +235,16 @@ class TimedKernel final : public SampleObserver {
 
   /// Sees to it that each of the next calls has inputs of its own.
   void renew_for(std::int64_t calls) {
+    if (fresh_) {
+      fresh_->renew();
+      is_disturbed_ = false;
+      return;
+    }
     const bool has_room =
         rotation_.inputs().windows_left() >= std::min(calls + (is_disturbed_ ? 1 : 0), most_calls());
-    if (!renews_always_ && (has_room || !rotation_.needs_renewal())) return;
-    if (renews_always_) prime();
+    if (has_room || !rotation_.needs_renewal()) return;
     rotation_.inputs().renew();
-    is_disturbed_ = !renews_always_;
+    is_disturbed_ = true;
   }
 
   /// Brings back the state that a call leaves, if something else has run since. Returns how many calls it
@@ -311,7 +335,7 @@ class TimedKernel final : public SampleObserver {
   Op op_;
   Storages storages_;
   double seconds_;
-  bool renews_always_;
+  std::optional<FreshInputs> fresh_;  ///< For a kernel that gains from values that it has met.
   Random random_;
   std::vector<DeviceMemory> before_;  ///< Each input that a call changes, as the checked call met it.
   std::optional<CompletionWatch> completion_;

@@ -105,6 +105,26 @@ constexpr Index mirrored_part(int threads, Index parts, Index part) {
   }
 }
 
+#ifdef _OPENMP
+inline constexpr bool has_openmp = true;
+#else
+inline constexpr bool has_openmp = false;
+#endif
+
+/// Calls `body(thread, team)` once on each of a team of up to `threads`. It must not throw.
+template <class Body>
+void on_each_thread([[maybe_unused]] int threads, const Body& body) {
+#ifdef _OPENMP
+  if (threads > 1) {
+    require_team_can_start(threads);
+#pragma omp parallel num_threads(threads)
+    body(Index{omp_get_thread_num()}, Index{omp_get_num_threads()});
+    return;
+  }
+#endif
+  body(Index{0}, Index{1});
+}
+
 /// Calls `body(part, thread)` for each part, with `thread` below `threads`. It must not throw.
 /// Each thread starts on a share of its own, so that from one kernel to the next it finds its rows in its own
 /// cache. It then helps with the other shares, so that one interrupted thread does not hold up the rest.
