@@ -1,11 +1,13 @@
 #include "flopwatch/backends/onednn.hpp"
 #include "flopwatch/system/cpu.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <functional>
 #include <string>
 
+#include "flopwatch/bench/op/op_bench.hpp"
 #include "flopwatch/check/check_kernel.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"
@@ -46,6 +48,28 @@ TEST_CASE("vendor_only leaves out our products and nothing else") {
 }
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
+
+TEST_CASE("a small product may also run on one thread") {
+  const auto on_one_thread = [](const OnednnOptions& options, const char* text) {
+    return std::ranges::count_if(Onednn(options).kernels(parse_op(text)),
+                                 [](const Kernel& kernel) { return kernel.name.ends_with(", 1 thread"); });
+  };
+  CHECK(on_one_thread({.threads = 2}, "matmul 64x64x64") ==
+        std::ssize(Onednn({.threads = 1}).kernels(parse_op("matmul 64x64x64"))));
+  CHECK(on_one_thread({.threads = 2}, "matmul 128x128x128") == 0);
+  CHECK(on_one_thread({.threads = 1}, "matmul 64x64x64") == 0);
+  CHECK(on_one_thread({.threads = 2, .vendor_only = true}, "matmul 64x64x64") == 0);
+}
+
+TEST_CASE("a kernel's whole name picks that kernel, though other names contain it") {
+  Kernels kernels{{.name = "gemm, 1 thread"}, {.name = "gemm"}, {.name = "other"}};
+  const Op op = parse_op("matmul 8x8x8");
+  detail::keep_named(kernels, "gem", op);
+  CHECK(kernels.size() == 2);
+  detail::keep_named(kernels, "gemm", op);
+  REQUIRE(kernels.size() == 1);
+  CHECK(kernels.front().name == "gemm");
+}
 
 TEST_CASE("more threads than CPUs come with a warning") {
   const DeviceInfo info = Onednn({.threads = detail::usable_cpus() + 1}).info();

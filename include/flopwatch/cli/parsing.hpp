@@ -83,7 +83,7 @@ inline void add_run_flags(CLI::App& app, RunFlags& flags) {
 inline void add_op_flags(CLI::App& app, RunFlags& flags) {
   add_option(app, "--cache", "MODE,...", flags.caches, "For an op: hot (the default), cold-weights or cold");
   add_option(app, "--kernel", "TEXT", flags.kernel,
-             "Try only the backend's kernels whose names contain this");
+             "Try only the kernel of this name, or else those whose names contain it");
   app.add_flag("--no-counters", flags.no_counters, "Read no CPU counters, and list no GPU kernels");
   app.add_flag("--once", flags.once,
                "Make a single call, with no search and no check, for an outside profiler");

@@ -140,19 +140,25 @@ Kernels matmul_candidates(const Context& context, const Op& op, bool vendor_only
   return kernels;
 }
 
-/// Makes each kernel run on the backend's threads.
-inline Kernels on_threads(Kernels kernels, const Op& op, int threads) {
+/// Makes each kernel run on `team` of the backend's `threads`. Where those cannot run is the same for all.
+inline Kernels on_threads(Kernels kernels, const Op& op, int team, int threads) {
   for (Kernel& kernel : kernels) {
     kernel.maker = kernel.vendor ? "onednn" : "flopwatch";
     if (is_kernel_type(op.dtype()) && !has_instructions(op.dtype()))
       kernel.warning = emulation_warning(op.dtype(), DType::f32);
-    kernel.run = [run = std::move(kernel.run), threads](const Arguments& arguments) {
+    kernel.run = [run = std::move(kernel.run), team, threads](const Arguments& arguments) {
       require_threads(threads);
-      const ThreadScope whole_team(threads);
+      const ThreadScope whole_team(team);
       run(arguments);
     };
   }
   return kernels;
+}
+
+/// Starting and joining a team takes from one to several microseconds, in which one core does about this
+/// much.
+inline bool may_suit_one_thread(const Op& op) {
+  return is_product(op) && op.flops() <= Index{2'000'000} && op.bytes() <= Index{1} << 19;
 }
 
 class Provider : public CpuRoofProvider {
@@ -170,19 +176,30 @@ class Provider : public CpuRoofProvider {
   [[nodiscard]] Kernels kernels([[maybe_unused]] const D& description, const Op& op) const {
     if constexpr (BuiltInOps::has<D>) {
       require_threads(context_.threads);
-      const ThreadScope scope(
-          context_.threads);  // A primitive is tuned for the thread count at its creation.
-      if constexpr (std::is_same_v<D, Matmul>) {
-        return on_threads(matmul_candidates<D>(context_, op, vendor_only_), op, context_.threads);
-      } else {
-        return on_threads(candidates_for<D>(context_, op, vendor_only_), op, context_.threads);
+      Kernels all = kernels_on<D>(context_.threads, op);
+      if (vendor_only_ || context_.threads == 1 || !may_suit_one_thread(op)) return all;
+      for (Kernel& kernel : kernels_on<D>(1, op)) {
+        kernel.name += ", 1 thread";
+        all.push_back(std::move(kernel));
       }
+      return all;
     } else {
       return CpuRoofProvider::kernels(description, op);
     }
   }
 
  private:
+  template <OpDescription D>
+  [[nodiscard]] Kernels kernels_on(int threads, const Op& op) const {
+    const ThreadScope scope(threads);  // A primitive is tuned for the thread count at its creation.
+    const Context context{context_.engine, context_.stream, threads};
+    if constexpr (std::is_same_v<D, Matmul>) {
+      return on_threads(matmul_candidates<D>(context, op, vendor_only_), op, threads, context_.threads);
+    } else {
+      return on_threads(candidates_for<D>(context, op, vendor_only_), op, threads, context_.threads);
+    }
+  }
+
   Context context_;
   bool vendor_only_;
 };

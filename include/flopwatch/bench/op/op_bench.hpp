@@ -59,7 +59,10 @@ inline void set_op_header(Result& result, const Op& op, const DeviceInfo& info,
 inline void keep_named(Kernels& kernels, const std::string& part, const Op& op) {
   std::vector<std::string> names;
   for (const Kernel& kernel : kernels) names.push_back(in_quotes(kernel.name));
-  std::erase_if(kernels, [&](const Kernel& kernel) { return kernel.name.find(part) == std::string::npos; });
+  const bool is_whole_name = std::ranges::count(kernels, part, &Kernel::name) > 0;
+  std::erase_if(kernels, [&](const Kernel& kernel) {
+    return is_whole_name ? kernel.name != part : kernel.name.find(part) == std::string::npos;
+  });
   if (kernels.empty())
     cannot_run(op.text(), ": no kernel's name contains ", in_quotes(part), "; the kernels are ",
                join(names, ", "));

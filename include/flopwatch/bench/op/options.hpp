@@ -23,7 +23,8 @@ struct BenchmarkOptions {
   std::uint64_t seed = 1;
   Cache cache = Cache::hot;
   bool roofline = true;  ///< The first result on a device then takes about a second longer.
-  std::string kernel{};  ///< Only the backend's kernels whose names contain this are tried.
+  std::string
+      kernel{};  ///< Only the backend's kernel of this name is tried, or else those whose names contain it.
   Baseline baseline = Baseline::vendor;
   CompareOptions
       compare{};  ///< Against the baseline, and among the candidates of `tune`. The stop flag is `measure`'s.
