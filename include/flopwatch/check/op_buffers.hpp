@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -85,9 +86,16 @@ class GuardedBuffer {
 };
 
 /// Fills `bytes` at `target`. A device that can copy repeats the pattern itself, which is far quicker than
-/// its bus.
+/// its bus. More `threads` than 1 need host memory.
 inline void repeat_pattern(const AnyBackend& device, std::span<const std::byte> pattern, void* target,
-                           Index bytes) {
+                           Index bytes, int threads = 1) {
+  if (const Index period = std::ssize(pattern); threads > 1 && bytes > 0) {
+    share_work(threads, divide_up(bytes, period), [&](Index i) {
+      std::memcpy(offset_by(target, i * period), pattern.data(),
+                  to_size(std::min(period, bytes - (i * period))));
+    });
+    return;
+  }
   const bool copies = is_queued(device.info());
   for (Index done = 0; done < bytes;) {
     const Index doubled = std::min(done, bytes - done);
@@ -163,12 +171,21 @@ class OpBuffers {
     device_.upload(offset_by(buffers_[position].data(), offset), bytes.data(), std::ssize(bytes));
   }
 
-  void load(std::size_t position, const TestData& data) const {
-    if (data.pattern().empty()) {
+  /// More `threads` than 1 need host memory.
+  void load(std::size_t position, const TestData& data, int threads = 1) const {
+    void* const start = buffers_[position].data();
+    if (threads > 1) {
+      const Index size = size_of(op_.operands()[position].dtype);
+      data.for_each_chunk(
+          [&](Index first, std::span<const std::byte> bytes) {
+            std::memcpy(offset_by(start, first * size), bytes.data(), bytes.size());
+          },
+          threads);
+    } else if (data.pattern().empty()) {
       data.for_each_chunk(
           [&](Index first, std::span<const std::byte> bytes) { upload(position, first, bytes); });
     } else {
-      repeat_pattern(device_, data.pattern(), buffers_[position].data(), buffers_[position].bytes());
+      repeat_pattern(device_, data.pattern(), start, buffers_[position].bytes());
     }
   }
 

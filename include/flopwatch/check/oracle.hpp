@@ -166,13 +166,18 @@ class Oracle {
         values[i] = inputs_.values(slice, i, boxes[i]);
         if (change) std::ranges::transform(values[i], values[i].begin(), change);
       }
-      evaluate(piece, values);
-      add_overlap(values[2], boxes[2], all.values, window);
-      for (const std::size_t i : {0U, 1U}) {
-        for (double& value : values[i]) value = std::fabs(value);
-      }
-      evaluate(piece, values);
-      add_overlap(values[2], boxes[2], all.magnitudes, window);
+      // A second thread needs its own copy, for which only a small piece leaves room.
+      const bool is_shared =
+          inputs_.threads > 1 && piece.data().is_built_in && 2 * elements_of(piece) <= most_;
+      OperandValues copy = is_shared ? values : OperandValues{};
+      share_work(is_shared ? inputs_.threads : 1, 2, [&](Index of_magnitudes) {
+        OperandValues& own = of_magnitudes == 1 && is_shared ? copy : values;
+        for (std::size_t i = 0; of_magnitudes == 1 && i < 2; ++i) {
+          for (double& value : own[i]) value = std::fabs(value);
+        }
+        evaluate(piece, own);
+        add_overlap(own[2], boxes[2], of_magnitudes == 1 ? all.magnitudes : all.values, window);
+      });
     };
     slice.op().data().for_each_piece(slice.op(), window, most_, add);
     return all;

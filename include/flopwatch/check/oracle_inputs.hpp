@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flopwatch/check/picks.hpp"
+#include "flopwatch/check/shared_work.hpp"
 #include "flopwatch/check/slice.hpp"
 #include "flopwatch/check/storage.hpp"
 #include "flopwatch/core/nan.hpp"
@@ -20,6 +21,7 @@ struct OracleInputs {
   Storages storages;
   /// Gives the elements at these offsets of operand number `position`.
   std::function<std::vector<double>(std::size_t position, std::span<const Index> offsets)> read;
+  int threads = 1;  ///< How many may call `read` at once, and work out a product.
 
   /// The values of some of the elements in `box`, which is a part of one of the slice's operands.
   [[nodiscard]] std::vector<double> values(const Slice& slice, std::size_t position, const Box& box,
@@ -30,19 +32,18 @@ struct OracleInputs {
   }
 
   [[nodiscard]] std::vector<double> values(const Slice& slice, std::size_t position, const Box& box) const {
-    constexpr Index at_once = 65536;
+    constexpr Index at_once = 16384;
     const Index count = elements_in(box);
     const Operand& operand = slice.op().operands()[position];
     if (operand.access == Access::write)
       return std::vector<double>(to_size(count), is_floating(operand.dtype) ? not_a_number() : 0);
     if (count <= at_once) return values(slice, position, box, {0, count});
-    std::vector<double> all;
-    all.reserve(to_size(count));
-    for (Index first = 0; first < count; first += at_once) {
-      const std::vector<double> some =
-          values(slice, position, box, {first, std::min(at_once, count - first)});
-      all.insert(all.end(), some.begin(), some.end());
-    }
+    std::vector<double> all(to_size(count));
+    share_work(threads, divide_up(count, at_once), [&](Index part) {
+      const Index first = part * at_once;
+      std::ranges::copy(values(slice, position, box, {first, std::min(at_once, count - first)}),
+                        all.begin() + first);
+    });
     return all;
   }
 };

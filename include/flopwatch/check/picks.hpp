@@ -64,18 +64,23 @@ inline std::vector<double> download_picks(const AnyBackend& device, void* data, 
     convert_to(window.data(), dtype, values.data(), count);
     return values;
   }
+  const bool on_host = is_on_host(device.info());
   for (std::size_t place = 0, end = 1; place < values.size(); ++end) {
     const Index first = offset(place);
     if (end < values.size() && offset(end) - offset(end - 1) <= widest_gap && offset(end) - first < longest)
       continue;
     const Index size = size_of(dtype);
     const Index bytes = (offset(end - 1) + 1 - first) * size;
-    window.resize(std::max(window.size(), to_size(bytes)));
-    device.download(window.data(), offset_by(data, first * size), bytes);
+    const void* source = offset_by(data, first * size);
+    if (!on_host) {
+      window.resize(std::max(window.size(), to_size(bytes)));
+      device.download(window.data(), source, bytes);
+      source = window.data();
+    }
     visit_dtype(dtype, [&]<class T>(T) {
       for (; place < end; ++place)
         values[picks.in_memory_order(place)] =
-            convert_element<double>(reinterpret_cast<const T*>(window.data())[offset(place) - first]);
+            convert_element<double>(static_cast<const T*>(source)[offset(place) - first]);
     });
   }
   return values;

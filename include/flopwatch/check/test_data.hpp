@@ -15,6 +15,7 @@
 
 #include "flopwatch/check/columns.hpp"
 #include "flopwatch/check/hard_data.hpp"
+#include "flopwatch/check/shared_work.hpp"
 #include "flopwatch/check/sparse_factor.hpp"
 #include "flopwatch/check/storage.hpp"
 #include "flopwatch/core/convert.hpp"
@@ -93,14 +94,21 @@ class TestData {
   }
 
   /// Calls `visit(first, bytes)` on consecutive chunks that cover the operand, gaps between rows included.
-  void for_each_chunk(const std::function<void(Index, std::span<const std::byte>)>& visit) const {
+  /// With more `threads` than 1 they come in any order, and at the same time.
+  void for_each_chunk(const std::function<void(Index, std::span<const std::byte>)>& visit,
+                      int threads = 1) const {
     const Index total = stored_elements(operand_);
-    std::vector<std::byte> made(pattern().empty() ? pool_.size() : 0);
-    for (Index first = 0; first < total; first += period()) {
-      const Index count = std::min(period(), total - first);
-      if (!made.empty()) make_chunk(first, count, made);
-      visit(first, std::span(made.empty() ? pool_ : made).first(to_size(count * size())));
-    }
+    const Index chunks = total == 0 ? 0 : divide_up(total, period());
+    const Index parts = std::min<Index>(chunks, threads == 1 ? 1 : 4 * threads);
+    share_work(threads, parts, [&](Index part) {
+      std::vector<std::byte> made(pattern().empty() ? pool_.size() : 0);
+      const Span own = share(chunks, parts, part);
+      for (Index first = own.begin * period(); first < own.end * period(); first += period()) {
+        const Index count = std::min(period(), total - first);
+        if (!made.empty()) make_chunk(first, count, made);
+        visit(first, std::span(made.empty() ? pool_ : made).first(to_size(count * size())));
+      }
+    });
   }
 
   /// What the operand repeats from its start on. Empty if its values go by their places.

@@ -3,6 +3,7 @@
 // The runs of a kernel on one fill.
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -39,6 +40,7 @@ class Trial {
   /// Every run has the same input. Outputs and workspace start as NaN and as large numbers in turn.
   Check run(const Kernel& kernel) {
     const AnyBackend& device = buffers_->device();
+    threads_ = checking_threads(device.info(), kernel.from_user);
     std::optional<CompletionWatch> completion;
     if (plan_.thorough) completion.emplace(device, buffers_->op());
     for (run_ = 1; run_ <= plan_.repeats && check_.passed; ++run_) {
@@ -121,7 +123,7 @@ class Trial {
       const auto make = [&] { return TestData(buffers_->op(), i, (*storages_)[i], plan_.data, unwritten()); };
       if (run_ == 1) data_.push_back(make());
       if (run_ > 1 && operands()[i].access == Access::write) data_[i] = make();
-      buffers_->load(i, data_[i]);
+      buffers_->load(i, data_[i], threads_);
       loaded_.push_back(operands()[i].access == Access::read && !is_replaced(i) ? digest_of(i)
                                                                                 : std::nullopt);
     }
@@ -143,6 +145,28 @@ class Trial {
     return now->finite;
   }
 
+  /// The same for host memory that several threads can read, where no later run needs the output's hash.
+  [[nodiscard]] bool is_sound_on_threads(std::size_t position) const {
+    const Operand& operand = operands()[position];
+    if (threads_ == 1 || (operand.access != Access::read && plan_.repeats > 1)) return false;
+    const std::size_t home = buffers_->home(position, plan_.placement);
+    const auto* const start = static_cast<const std::byte*>(buffers_->buffer(home).data());
+    std::atomic<bool> is_sound = true;
+    data_[home].for_each_chunk(
+        [&](Index first, std::span<const std::byte> old) {
+          if (!is_plainly_sound(operand, {start + (first * size_of(operand.dtype)), old.size()}, old))
+            is_sound = false;
+        },
+        threads_);
+    return is_sound;
+  }
+
+  static bool is_plainly_sound(const Operand& operand, std::span<const std::byte> now,
+                               std::span<const std::byte> old) {
+    return operand.access == Access::read ? std::memcmp(now.data(), old.data(), now.size()) == 0
+                                          : operand.pitch == 0 && all_finite(now, operand.dtype);
+  }
+
   [[nodiscard]] Judgements compare(const Numerics& numerics) const {
     const auto input = [this](std::size_t position, std::span<const Index> offsets) {
       return data_[position].at(offsets);
@@ -152,8 +176,9 @@ class Trial {
                             buffers_->buffer(buffers_->home(position, plan_.placement)).data(),
                             operands()[position].dtype, picks);
     };
-    return judge_call(buffers_->op(), *slice_, Oracle({*storages_, input}, plan_.data.fill, numerics), output,
-                      plan_.all, plan_.data.seed, plan_.data.fill == Fill::sparse && run_ == 1);
+    return judge_call(buffers_->op(), *slice_,
+                      Oracle({*storages_, input, threads_}, plan_.data.fill, numerics), output, plan_.all,
+                      plan_.data.seed, plan_.data.fill == Fill::sparse && run_ == 1);
   }
 
   void inspect_all(const Numerics& numerics) {
@@ -165,7 +190,8 @@ class Trial {
     for (std::size_t i = 0; i < flaws.size(); ++i) {
       // The other fills show whether it changes its inputs.
       const bool skipped = plan_.data.fill == Fill::hard && operands()[i].access == Access::read;
-      if (!skipped && !is_replaced(i) && !is_sound_on_device(i)) flaws[i] = read_back(i);
+      if (!skipped && !is_replaced(i) && !is_sound_on_device(i) && !is_sound_on_threads(i))
+        flaws[i] = read_back(i);
     }
     // The oracle keeps no answers, so it runs again, but only for outputs that differ from the last run's.
     if (run_ == 1 || digest_ != digest_before) judged_ = compare(numerics);
@@ -218,9 +244,7 @@ class Trial {
       const std::span<const std::byte> now = left.first(old.size());
       left = left.subspan(old.size());
       if (operand.access != Access::read && plan_.repeats > 1) add_to_digest(now);
-      const bool plainly_sound = operand.access == Access::read
-                                     ? std::memcmp(now.data(), old.data(), now.size()) == 0
-                                     : operand.pitch == 0 && all_finite(now, operand.dtype);
+      const bool plainly_sound = is_plainly_sound(operand, now, old);
       // One element that is not finite is enough, and the gaps of an operand that has none need no look.
       const auto goes_on = [&] {
         return flaw.misplaced.empty() && (flaw.not_finite.empty() || operand.pitch != 0);
@@ -259,6 +283,7 @@ class Trial {
   const Storages* storages_;
   TrialPlan plan_;
   Index alignment_ = tensor_alignment;
+  int threads_ = 1;
   int run_ = 1;
   std::vector<TestData> data_;
   std::vector<std::optional<OperandDigest>> loaded_;  ///< Of each large input, before the run.

@@ -195,7 +195,8 @@ inline bool sort_by_speed(Kernels& kernels, OpBuffers& buffers, const Search& se
   bool is_sound = true;
   if (kernels.size() > 1) {
     fit_workspace(buffers, kernels);
-    TimedInputs inputs(buffers, search.check.seed);
+    const bool from_user = std::ranges::any_of(kernels, &Kernel::from_user);
+    TimedInputs inputs(buffers, search.check.seed, checking_threads(buffers.device().info(), from_user));
     if (is_queued(buffers.device().info())) refusal = drop_refused(kernels, buffers);
     std::vector<double> ranks(kernels.size());
     {

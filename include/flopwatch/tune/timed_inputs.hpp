@@ -22,14 +22,14 @@ inline std::uint64_t unforeseeable_seed() {
 
 class TimedInputs {
  public:
-  /// Fills the buffers, which must outlive it.
-  TimedInputs(const OpBuffers& buffers, std::uint64_t seed)
+  /// Fills the buffers, which must outlive it, on up to `threads`.
+  TimedInputs(const OpBuffers& buffers, std::uint64_t seed, int threads = 1)
       : buffers_(&buffers),
         random_(seed, "timed"),
         windows_(is_queued(buffers.device().info()) ? sliding_bytes / tensor_alignment : 48) {
     for (std::size_t i = 0; i < buffers.op().operands().size(); ++i) {
       data_.push_back(draw(i));
-      load(i);
+      load(i, threads);
     }
   }
 
@@ -94,11 +94,11 @@ class TimedInputs {
     return buffers_->buffer(position).bytes() + (slides(position) ? sliding_bytes : 0);
   }
 
-  /// Writes an operand's values on the calling thread.
-  void load(std::size_t position) const {
+  /// Writes an operand's values.
+  void load(std::size_t position, int threads = 1) const {
     if (buffers_->op().operands()[position].access == Access::write) return;
     repeat_pattern(buffers_->device(), data_[position].pattern(), buffers_->buffer(position).data(),
-                   filled_bytes(position));
+                   filled_bytes(position), threads);
   }
 
   /// Gives the next call the first window.
