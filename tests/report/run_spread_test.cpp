@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -23,8 +24,9 @@ Result of_passes(double seconds, std::vector<double> passes) {
   return {.seconds = {seconds}, .repeats = {std::move(passes)}};
 }
 
-Verdict verdict(const Result& before, const Result& after, std::size_t results = 8) {
-  return detail::judge_between_runs(before, after, 0.05, results).verdict;
+Verdict verdict(const Result& before, const Result& after, std::size_t results = 8,
+                std::optional<double> common_change = 0) {
+  return detail::judge_between_runs(before, after, 0.05, {results, common_change}).verdict;
 }
 
 /// Returns how many of 200 runs of eight results have one that is called slower. Each process is off by a
@@ -88,6 +90,26 @@ TEST_CASE("five processes that agree show a slowdown of 10%, which one process c
   CHECK(verdict(of_passes(1, {1, 1, 1}), of_passes(1.3, {1, 1, 1})) == Verdict::slower);
 }
 
+TEST_CASE("processes that were all slower in the same minute as the other results are not called slower") {
+  const Result before = of_processes({1, 1, 1, 1, 1});
+  const Result after = of_processes({1.09, 1.09, 1.09, 1.09, 1.09});
+  CHECK(verdict(before, after, 8, detail::common_change({1, 1.01, 0.99, 1.09})) == Verdict::slower);
+  CHECK(verdict(before, after, 8, detail::common_change({1.08, 1.07, 1.1, 1.09})) == Verdict::unsure);
+  CHECK(verdict(before, after, 3, detail::common_change({1, 1, 1.09})) == Verdict::unsure);
+  CHECK(verdict(after, before, 8, detail::common_change({0.92, 0.93, 0.91, 0.92})) == Verdict::same);
+  const Result far = of_processes({1.2, 1.2, 1.2, 1.2, 1.2});
+  CHECK(verdict(before, far, 8, detail::common_change({1.2, 1.2, 1.2, 1.2})) == Verdict::slower);
+}
+
+TEST_CASE("a time that some of the old processes' passes had too is no slowdown") {
+  const std::vector<double> steady(8, 1);
+  const std::vector<double> switching{1, 1, 1, 1, 1, 1, 1.5, 1.5};
+  const Result after{.seconds = {1.5}, .repeats = {steady, steady, steady, steady, steady}};
+  CHECK(verdict({.seconds = {1}, .repeats = {steady, switching, steady, switching, steady}}, after) ==
+        Verdict::unsure);
+  CHECK(verdict({.seconds = {1}, .repeats = after.repeats}, after) == Verdict::slower);
+}
+
 TEST_CASE("passes that disagree leave a verdict open, even if the medians are close") {
   const std::vector<double> scattered{0.5, 0.6, 1, 1.7, 2};
   CHECK(verdict(of_passes(1, scattered), of_passes(1.5, scattered)) == Verdict::unsure);
@@ -113,6 +135,8 @@ TEST_CASE("one process that waits for a CPU's main memory shows only a large slo
   CHECK(verdict(before, streaming(of_passes(3, {1, 1, 1}))) == Verdict::slower);
   CHECK(verdict(streaming(of_processes({1, 1, 1})), streaming(of_processes({1.2, 1.2, 1.2}))) ==
         Verdict::slower);
+  CHECK(verdict(streaming(of_processes({0.95, 1, 1, 1, 1.1})),
+                streaming(of_processes({1.4, 1.5, 1.5, 1.5, 1.6}))) == Verdict::unsure);
 }
 
 TEST_CASE("more results ask for a larger difference") {

@@ -150,7 +150,7 @@ inline void add_reason(Change& change, const std::string& reason) {
 
 /// Both have a timing.
 inline void judge_runs(Change& change, const Result& before, const Result& after, double threshold,
-                       std::size_t results) {
+                       const OtherResults& others) {
   const Timing& then = before.seconds;
   const Timing& now = after.seconds;
   std::tie(change.old_low, change.old_high) = std::tie(then.low, then.high);
@@ -160,7 +160,7 @@ inline void judge_runs(Change& change, const Result& before, const Result& after
     if (now.median != then.median) change.outcome = now.median > 0 ? Outcome::slower : Outcome::faster;
     return;
   }
-  const RunVerdict judged = judge_between_runs(before, after, threshold, results);
+  const RunVerdict judged = judge_between_runs(before, after, threshold, others);
   change.run_spread = judged.spread;
   constexpr std::array outcomes{Outcome::unsure, Outcome::within, Outcome::faster, Outcome::slower};
   change.outcome = outcomes[static_cast<std::size_t>(judged.verdict)];
@@ -170,9 +170,9 @@ inline void judge_runs(Change& change, const Result& before, const Result& after
                               in_quotes(after.implementation)));
 }
 
-/// Either may be null. The risk of a false alarm is shared among `results` changes.
+/// Either may be null.
 inline Change change_between(const Result* before, const Result* after, double threshold,
-                             std::size_t results = 1) {
+                             const OtherResults& others = {}) {
   Change change{.id = (before != nullptr ? before : after)->id};
   if (before != nullptr) change.old_seconds = seconds_of(*before);
   if (after == nullptr) {
@@ -190,7 +190,7 @@ inline Change change_between(const Result* before, const Result* after, double t
   } else if (!change.old_seconds) {
     change.outcome = Outcome::added;
   } else {
-    judge_runs(change, *before, *after, threshold, results);
+    judge_runs(change, *before, *after, threshold, others);
   }
   return change;
 }

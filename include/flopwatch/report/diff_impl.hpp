@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "flopwatch/report/diff.hpp"  // NOLINT(misc-header-include-cycle)
 
@@ -15,6 +16,14 @@ FLOPWATCH_API Diff detail::changes_between(const Machine& old_machine, std::span
   require_amount("the threshold", options.threshold);
   if (old_results.empty()) bad_input("there are no old results, so nothing could regress");
   const auto matches = matches_of(old_results, new_results);
+  std::vector<double> ratios;
+  for (const Result& result : old_results) {
+    const auto match = matches.find(result.id);
+    if (match == matches.end() || match->second->id != result.id) continue;
+    const double before = seconds_of(result).value_or(0);
+    if (before > 0) ratios.push_back(seconds_of(*match->second).value_or(0) / before);
+  }
+  const OtherResults others{old_results.size(), common_change(ratios)};
   std::set<const Result*> matched;
   Diff diff{.threshold = options.threshold};
   const auto old_fields = machine_fields(old_machine);
@@ -27,8 +36,7 @@ FLOPWATCH_API Diff detail::changes_between(const Machine& old_machine, std::span
     const bool other_threads = match != nullptr && match->id != result.id;
     const Result* const now = other_threads && !options.across_threads ? nullptr : match;
     matched.insert(now);
-    Change& change =
-        diff.changes.emplace_back(change_between(&result, now, options.threshold, old_results.size()));
+    Change& change = diff.changes.emplace_back(change_between(&result, now, options.threshold, others));
     if (other_threads) {
       add_reason(change, concat("now threads=", match->threads.value_or(0),
                                 options.across_threads ? "" : "; pair them with --across-threads"));

@@ -69,13 +69,38 @@ inline double error_between_runs(const Result& result) {
   return std::hypot(of_process, (passes[passes.size() - 1 - quartile] - passes[quartile]) / 4);
 }
 
-/// Returns the least error that is assumed of one process that waits for main memory. Other tenants of a host
-/// take its bandwidth for longer than a run lasts, so the passes need not show it.
+/// Returns the logarithms of the times of all passes of all processes, in ascending order.
+inline std::vector<double> all_passes(const Result& result) {
+  std::vector<double> seconds;
+  for (const std::vector<double>& passes : result.repeats) {
+    for (const double pass : passes) add_sample(seconds, pass * result.seconds.median);
+  }
+  return sorted_logarithms(seconds);
+}
+
+/// Interpolates between the values, of which there must be some.
+inline double quantile_of_sorted(const std::vector<double>& sorted, double share) {
+  const double place = share * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)], place - std::floor(place));
+}
+
+inline bool is_of_processes(const Result& result) {
+  return result.repeats.size() > 1 && !all_passes(result).empty();
+}
+
+/// Returns the least error that is assumed of a result that waits for main memory. Other tenants of a host
+/// take its bandwidth for longer than a run lasts. So one process need not show that, and what several
+/// processes show does not average out over them.
 inline double error_of_shared_memory(const Result& result) {
   const double bytes = result.bytes.value_or(0);
   const bool streams = result.device_cache_bytes && bytes > static_cast<double>(*result.device_cache_bytes) &&
                        result.flops.value_or(0) <= 8 * bytes;
-  return streams && !result.device_memory_bytes && result.repeats.size() < 2 ? 0.17 : 0;
+  if (!streams || result.device_memory_bytes) return 0;
+  constexpr double most = 0.17;
+  if (!is_of_processes(result)) return most;
+  const std::vector<double> passes = all_passes(result);
+  return std::min(most, passes.back() - passes.front());
 }
 
 /// Returns the logarithm of the ratio of the fastest passes, if each result is of one process in passes.
@@ -87,9 +112,30 @@ inline std::optional<double> change_at_best(const Result& before, const Result& 
   return std::log(after.seconds.median / before.seconds.median) + new_passes.front() - old_passes.front();
 }
 
-/// Both medians must be positive. A risk of 5% of a false alarm is shared among `results` verdicts.
+/// The same for the slow passes of two results of several processes. A machine may switch between two speeds
+/// for a minute at a time, as when a host moves a guest's CPUs apart. The median then jumps, but a run at the
+/// higher speed mostly has some passes at the lower.
+inline std::optional<double> change_at_worst(const Result& before, const Result& after) {
+  if (!is_of_processes(before) || !is_of_processes(after)) return std::nullopt;
+  return quantile_of_sorted(all_passes(after), 0.95) - quantile_of_sorted(all_passes(before), 0.95);
+}
+
+/// Returns the median of the logarithms of the ratios of a file's results, if there are enough of them to
+/// tell one result's change from the machine's.
+inline std::optional<double> common_change(const std::vector<double>& ratios) {
+  const std::vector<double> changes = sorted_logarithms(ratios);
+  return changes.size() >= 4 ? std::optional(median_of_sorted(changes)) : std::nullopt;
+}
+
+/// What a verdict needs to know of the files' other results.
+struct OtherResults {
+  std::size_t count = 1;  ///< With this one. They share a risk of 5% of a false alarm.
+  std::optional<double> common_change{};
+};
+
+/// Both medians must be positive.
 inline RunVerdict judge_between_runs(const Result& before, const Result& after, double threshold,
-                                     std::size_t results) {
+                                     const OtherResults& others) {
   const bool is_same_run = before.seconds.median == after.seconds.median &&
                            before.seconds.samples == after.seconds.samples && before.repeats == after.repeats;
   if (is_same_run) return {.verdict = Verdict::same};
@@ -97,8 +143,17 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
   const double change = std::log(after.seconds.median / before.seconds.median);
   const double error = std::hypot(error_between_runs(before), error_between_runs(after));
   const double shared = std::hypot(error_of_shared_memory(before), error_of_shared_memory(after));
-  const double deviations = std::sqrt(2 * std::log(static_cast<double>(results) / 0.05));
-  const double spread = std::hypot(error, shared) * deviations;
+  const double deviations = std::sqrt(2 * std::log(static_cast<double>(others.count) / 0.05));
+  const std::optional<double> at_worst = change_at_worst(before, after);
+  double spread = std::hypot(error, shared) * deviations;
+  if (at_worst) {
+    // A run's processes share their minute, in which the whole machine may be slower. The other results show
+    // by how much, though not beyond a few percent in the direction that would make a change look larger.
+    constexpr double of_minutes = 0.028;
+    const double alone = std::hypot(spread, of_minutes * deviations);
+    const std::optional<double> common = others.common_change;
+    spread = common ? std::min(alone, spread + std::max(change > 0 ? *common : -*common, -0.03)) : alone;
+  }
   const double at_best = change_at_best(before, after).value_or(change);
   const double allowed = std::log1p(threshold);
   const auto verdict = [&](Verdict decided, std::string_view doubt = {}) {
@@ -109,14 +164,15 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
     return verdict(Verdict::unsure, "a single call is no measurement");
   // Other work can only slow a run, so it could have made up a slowdown in the new one, or hidden one in the
   // old.
-  if (std::min(change, at_best) > std::max(allowed, spread)) {
+  if (std::min(change, at_best) > std::max(allowed, spread) && at_worst.value_or(change) > allowed) {
     return after.warnings.has(WarningCode::busy_machine)
                ? verdict(Verdict::unsure, "the machine was busy in the new run")
                : verdict(Verdict::slower);
   }
   if (before.warnings.has(WarningCode::busy_machine))
     return verdict(Verdict::unsure, "the machine was busy in the old run");
-  if (-std::max(change, at_best) > std::max(allowed, spread)) return verdict(Verdict::faster);
+  if (-std::max(change, at_best) > std::max(allowed, spread) && -at_worst.value_or(change) > allowed)
+    return verdict(Verdict::faster);
 
   const bool is_small = change <= std::clamp(error * deviations / 2, allowed, 2 * allowed);
   const bool rules_out_large = change + (2 * error) <= std::log(1.5 + threshold);
