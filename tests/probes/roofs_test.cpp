@@ -1,15 +1,18 @@
 #include "flopwatch/probes/roofs.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/core/split_mix.hpp"
 #include "flopwatch/probes/device_roofline.hpp"
+#include "flopwatch/system/cpu.hpp"
 #include "support/catch.hpp"
 
 namespace flopwatch::test::roofs {
@@ -149,6 +152,24 @@ TEST_CASE("the host has every roof, and its streams leave memory as it was") {
   const Op op(Stream{9 * Stream::unit_bytes, 2, true});
   for (const Kernel& kernel : host.kernels(op)) kernel.run({&op.operands(), {memory.data()}});
   CHECK(memory == before);
+}
+#endif
+
+#if defined(__x86_64__) && defined(__linux__)
+TEST_CASE("the host has a roof for each narrow type that the system lists, and each of its loops runs") {
+  const std::vector<std::string> features = detail::cpu_features();
+  const auto has = [&](const char* feature) { return std::ranges::count(features, feature) > 0; };
+  const Host host;
+  for (const auto& [dtype, is_native] :
+       {std::pair(DType::bf16, has("avx512_bf16") || has("amx_bf16")),
+        std::pair(DType::f16, has("avx512_fp16") || has("amx_fp16")), std::pair(DType::u8, has("avx2"))}) {
+    const Op op(PeakFlops{Index{1} << 20, dtype});
+    // A system may be too old to list an instruction set that the processor has.
+    if (is_native) CHECK(host.supports(op));
+    if (!has("avx512f") && dtype != DType::u8) CHECK_FALSE(host.supports(op));
+    for (const Kernel& kernel : host.supports(op) ? host.kernels(op) : Kernels{})
+      kernel.run({&op.operands()});
+  }
 }
 #endif
 

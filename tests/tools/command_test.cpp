@@ -35,10 +35,11 @@ TEST_CASE("the help names every verb") {
 }
 
 TEST_CASE("info shows the machine and the backend") {
-  CHECK_THAT(text_of("info"), StartsWith("cpu") && ContainsSubstring(best_backend));
-  CHECK_THAT(text_of("info --backend reference"),
-             ContainsSubstring("warning: the reference backend is slow"));
-  const Json file = Json::parse(run("info --json -").out);
+  CHECK_THAT(text_of("info"), StartsWith("cpu") && ContainsSubstring(best_backend) &&
+                                  ContainsSubstring(" in f32") && ContainsSubstring(" in f64"));
+  CHECK_THAT(text_of("info --backend reference --dtype f32"),
+             ContainsSubstring("warning: the reference backend is slow") && !ContainsSubstring(" in f64"));
+  const Json file = Json::parse(run("info --no-roofline --json -").out);
   CHECK(file.at("machine").at("cpus") >= 1);
   CHECK(file.at("results").empty());
   const std::string version = file.at("machine").at("flopwatch");

@@ -325,7 +325,7 @@ std::optional<Request> parse_arguments(int count, const char* const* arguments) 
   request.trace = !request.flags.outputs.trace.empty();
   if (request.flags.become_repeat()) request.save_output = request.save_weights = "";
   const bool has_own_type = request.verb == "suite" || request.verb == "generate" ||
-                            request.verb == "replay" || request.verb == "estimate";
+                            request.verb == "replay" || request.verb == "estimate" || request.verb == "info";
   if (has_own_type && !detail::is_given(app, "--dtype")) request.dtypes.clear();
   // From here on, each type has the one name that results give it.
   for (std::string& name : request.dtypes) {

@@ -70,8 +70,19 @@ inline std::string roofs_text(const Roofs& roofs, const std::string& type) {
   return detail::join(parts, "; ");
 }
 
-/// With the roofs of each of `dtypes`.
-inline std::string machine_text(const AnyBackend& backend, const std::vector<std::string>& dtypes) {
+/// Every type that the device has a compute roof for, but for f32, whose line shows the memory's as well.
+inline std::vector<Precision> other_native_types(const AnyBackend& backend) {
+  std::vector<Precision> types{
+      {DType::f64}, {DType::f32, Math::tf32}, {DType::f16}, {DType::bf16}, {DType::u8}};
+  std::erase_if(types, [&](const Precision& type) {
+    return !backend.supports(Op(PeakFlops{1, type.dtype, type.math}));
+  });
+  return types;
+}
+
+/// With the roofs of each of `dtypes`, and the compute roofs of `others`.
+inline std::string machine_text(const AnyBackend& backend, const std::vector<std::string>& dtypes,
+                                const std::vector<Precision>& others = {}) {
   const DeviceInfo device = backend.info();
   const Machine machine = probe_machine();
   std::string text;
@@ -90,6 +101,12 @@ inline std::string machine_text(const AnyBackend& backend, const std::vector<std
   for (const std::string& name : dtypes) {
     const Precision precision = parse_precision(name);
     add("roofs", roofs_text(roofs_of(backend, precision.dtype, precision.math), name));
+  }
+  for (const auto& [dtype, math] : others) {
+    Roofs roofs = roofs_of(backend, dtype, math);
+    roofs.bytes_per_second.reset();
+    add("roofs", roofs_text(roofs, dtype == DType::u8 ? "8-bit integers"
+                                                      : std::string(detail::precision_name(dtype, math))));
   }
   for (const auto& [name, value] : machine.environment) add("variable", detail::concat(name, '=', value));
   return text;

@@ -22,7 +22,7 @@ struct Request {
   std::string backend;  ///< Empty for the best that this build has.
   std::int64_t device = 0;
   std::string device_kind;  ///< "cpu" or "gpu", where --device names a kind as tf_cnn_benchmarks does.
-  std::vector<std::string> dtypes{"f32"};  ///< Empty for a suite's, a generation's or a log's own.
+  std::vector<std::string> dtypes{"f32"};  ///< Empty for the verb's own, such as a suite's or a log's.
   std::vector<std::int64_t> threads;
   bool vendor_only = false;
   bool no_vendor = false;

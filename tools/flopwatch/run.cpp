@@ -300,7 +300,9 @@ int run(Request request, const std::atomic<bool>& stop) {
   if (request.verb == "info") {
     const AnyBackend backend = make_devices(request).front();
     const DeviceInfo device = backend.info();
-    console.print(machine_text(backend, dtypes_with_roofs(request)));
+    const bool lists_all = request.dtypes.empty() && !request.flags.no_roofline;
+    console.print(lists_all ? machine_text(backend, {"f32"}, other_native_types(backend))
+                            : machine_text(backend, dtypes_with_roofs(request)));
     for (const std::string& warning : device.warnings) console.print("warning: " + warning + '\n');
     console.outputs().write_results(device.libraries, {});
   } else if (request.verb == "list") {

@@ -48,8 +48,7 @@ inline std::string cpu_brand() {
 #if FLOPWATCH_ASKS_X86 && defined(__x86_64__)
   std::array<char, 49> text{};
   for (std::size_t part = 0; part < 3; ++part) {
-    std::array<std::uint32_t, 4> words{0x80000002U + static_cast<std::uint32_t>(part)};
-    asm("cpuid" : "+a"(words[0]), "=b"(words[1]), "+c"(words[2]), "=d"(words[3]));
+    const std::array<std::uint32_t, 4> words = cpuid(0x80000002U + static_cast<std::uint32_t>(part), 0);
     std::memcpy(&text[part * sizeof words], words.data(), sizeof words);
   }
   return join(split_fields(text.data()), " ");

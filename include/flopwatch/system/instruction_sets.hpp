@@ -2,6 +2,9 @@
 
 // The instruction sets that this processor runs, and how to compile a loop for one of them.
 
+#include <array>
+#include <cstdint>
+
 // HIP's pass for the device sees the host's macros, but not its builtins.
 #if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__)) && !defined(__HIP_DEVICE_COMPILE__)
 #define FLOPWATCH_ASKS_X86 1
@@ -49,6 +52,15 @@
 #endif
 
 namespace flopwatch::detail {
+
+#if FLOPWATCH_ASKS_X86 && defined(__x86_64__)
+/// Returns EAX, EBX, ECX and EDX.
+inline std::array<std::uint32_t, 4> cpuid(std::uint32_t leaf, std::uint32_t subleaf) {
+  std::array<std::uint32_t, 4> words{leaf, 0, subleaf, 0};
+  asm("cpuid" : "+a"(words[0]), "=b"(words[1]), "+c"(words[2]), "=d"(words[3]));
+  return words;
+}
+#endif
 
 /// Whether this processor runs AVX2 and FMA code, whatever flags the program was compiled with.
 inline bool has_avx2_fma() {

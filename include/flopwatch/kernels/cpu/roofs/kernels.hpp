@@ -15,8 +15,7 @@ namespace flopwatch::detail {
 
 inline Kernels peak_kernels(const PeakFlops& op, int threads, const std::shared_ptr<Team>& team) {
   Kernels kernels;
-  for (const PeakLoop& loop :
-       op.dtype == DType::u8 ? int8_peak_loops() : peak_loops(op.dtype.value_or(DType::f32))) {
+  for (const PeakLoop& loop : peak_loops_for(op.dtype.value_or(DType::f32))) {
     const Index turns = divide_up(op.count, threads * loop.flops_per_turn);
     kernels.push_back(
         {std::string(loop.name), [=](const Arguments&) { team->run([&](Index) { loop.run(turns); }); }});
@@ -52,9 +51,7 @@ class CpuRoofProvider {
   explicit CpuRoofProvider(int threads) : threads_(threads) {}
 
   [[nodiscard]] static bool accepts(const PeakFlops& peak, const Op& /*op*/) {
-    if (stream_loops().read == nullptr) return false;
-    if (peak.dtype == DType::u8) return !int8_peak_loops().empty();
-    return peak.math == Math::ieee && (peak.dtype == DType::f32 || peak.dtype == DType::f64);
+    return peak.math == Math::ieee && !peak_loops_for(peak.dtype.value_or(DType::f32)).empty();
   }
   [[nodiscard]] Kernels kernels(const PeakFlops& peak, const Op& /*op*/) const {
     return peak_kernels(peak, threads_, team());

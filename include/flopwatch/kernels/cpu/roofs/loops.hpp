@@ -10,7 +10,9 @@
 
 #include "flopwatch/core/dtype.hpp"
 #include "flopwatch/core/shape.hpp"
+#include "flopwatch/kernels/cpu/roofs/tiles.hpp"
 #include "flopwatch/system/cpu.hpp"
+#include "flopwatch/system/narrow_arithmetic.hpp"
 
 namespace flopwatch::detail {
 
@@ -33,20 +35,22 @@ struct StreamLoops {
 // clang-format off
 #if defined(__x86_64__) && FLOPWATCH_ASKS_X86
 
-// Twelve independent chains hide the latency of two pipes. An instruction that names one register throughout reads
-// the same in AT&T's and in Intel's syntax.
+// Fourteen independent chains hide the latency of two pipes, which for bf16 is six cycles. An instruction that names
+// one register throughout reads the same in AT&T's and in Intel's syntax.
+inline constexpr Index peak_chains = 14;
 #define FLOPWATCH_TWO(op, n) op " %" #n ", %" #n "\n\t"
 #define FLOPWATCH_THREE(op, n) op " %" #n ", %" #n ", %" #n "\n\t"
 #define FLOPWATCH_PEAK_LOOP(name, isa, bytes, form, even, odd)                                            \
   [[gnu::target(isa), gnu::noinline]] inline void name(Index turns) {                                     \
     using Vector [[gnu::vector_size(bytes)]] = float;                                                     \
-    Vector a{}, b{}, c{}, d{}, e{}, f{}, g{}, h{}, i{}, j{}, k{}, l{};                                    \
+    Vector a{}, b{}, c{}, d{}, e{}, f{}, g{}, h{}, i{}, j{}, k{}, l{}, m{}, n{};                          \
     asm volatile(".p2align 6\n.Lflopwatch_peak%=:\n\t"                                                    \
                  form(even, 0) form(odd, 1) form(even, 2) form(odd, 3) form(even, 4) form(odd, 5)         \
                  form(even, 6) form(odd, 7) form(even, 8) form(odd, 9) form(even, 10) form(odd, 11)       \
-                 "dec %12\n\tjg .Lflopwatch_peak%="                                                       \
+                 form(even, 12) form(odd, 13)                                                             \
+                 "dec %14\n\tjg .Lflopwatch_peak%="                                                       \
                  : "+x"(a), "+x"(b), "+x"(c), "+x"(d), "+x"(e), "+x"(f), "+x"(g), "+x"(h), "+x"(i),       \
-                   "+x"(j), "+x"(k), "+x"(l), "+r"(turns) : : "cc");                                      \
+                   "+x"(j), "+x"(k), "+x"(l), "+x"(m), "+x"(n), "+r"(turns) : : "cc");                    \
   }
 
 #define FLOPWATCH_LOAD(op, p, at) op " {" #at "(%" #p ",%1), %0|%0, [%" #p "+%1+" #at "]}\n\t"
@@ -79,6 +83,9 @@ FLOPWATCH_PEAK_LOOP(peak_avx_f64, "avx", 32, FLOPWATCH_THREE, "vmulpd", "vaddpd"
 FLOPWATCH_PEAK_LOOP(peak_sse2_f32, "sse2", 16, FLOPWATCH_TWO, "mulps", "addps")
 FLOPWATCH_PEAK_LOOP(peak_sse2_f64, "sse2", 16, FLOPWATCH_TWO, "mulpd", "addpd")
 FLOPWATCH_PEAK_LOOP(peak_vnni, "avx512f,avx512vnni", 64, FLOPWATCH_THREE, "vpdpbusd", "vpdpbusd")
+FLOPWATCH_PEAK_LOOP(peak_avx_vnni, "avx2", 32, FLOPWATCH_THREE, "%{vex%} vpdpbusd", "%{vex%} vpdpbusd")
+FLOPWATCH_PEAK_LOOP(peak_avx512_bf16, "avx512f", 64, FLOPWATCH_THREE, "vdpbf16ps", "vdpbf16ps")
+FLOPWATCH_PEAK_LOOP(peak_avx512_f16, "avx512f", 64, FLOPWATCH_THREE, "vfmadd231ph", "vfmadd231ph")
 FLOPWATCH_PEAK_LOOP(peak_avx2_bytes, "avx2", 32, FLOPWATCH_THREE, "vpmaddubsw", "vpaddw")
 FLOPWATCH_STREAM_LOOP(read_avx512, "avx512f", 64, FLOPWATCH_LOAD, "vmovups")
 FLOPWATCH_STREAM_LOOP(update_avx512, "avx512f", 64, FLOPWATCH_UPDATE, "vmovups")
@@ -102,7 +109,9 @@ FLOPWATCH_STREAM_LOOP(update_sse2, "sse2", 16, FLOPWATCH_UPDATE, "movups")
 /// For f32 or f64. Wide vectors can lower the clock, so the next narrower ones are tried too.
 inline std::vector<PeakLoop> peak_loops(DType dtype) {
   const bool wide = dtype == DType::f64;
-  const auto lanes_in_a_turn = [&](Index vector_bytes) { return 12 * vector_bytes / size_of(dtype); };
+  const auto lanes_in_a_turn = [&](Index vector_bytes) {
+    return peak_chains * vector_bytes / size_of(dtype);
+  };
   std::vector<PeakLoop> loops;
   if (has_avx512())
     loops.push_back({"avx512 fma", 2 * lanes_in_a_turn(64), wide ? peak_avx512_f64 : peak_avx512_f32});
@@ -119,8 +128,28 @@ inline std::vector<PeakLoop> peak_loops(DType dtype) {
 /// Products of 8-bit integers. With AVX2, every other instruction only adds.
 inline std::vector<PeakLoop> int8_peak_loops() {
   std::vector<PeakLoop> loops;
-  if (has_avx512_vnni()) loops.push_back({"avx512 vnni", Index{12} * 2 * 64, peak_vnni});
-  if (has_avx2_fma()) loops.push_back({"avx2", Index{6} * 2 * 32, peak_avx2_bytes});
+  const NarrowArithmetic& has = narrow_arithmetic();
+  if (has.amx_int8 && may_use_tiles()) loops.push_back({"amx int8", tile_flops_per_turn(1), peak_amx_int8});
+  if (has_avx512_vnni()) loops.push_back({"avx512 vnni", peak_chains * 2 * 64, peak_vnni});
+  if (has.avx_vnni) {
+    loops.push_back({"avx vnni", peak_chains * 2 * 32, peak_avx_vnni});
+  } else if (has_avx2_fma()) {
+    loops.push_back({"avx2", peak_chains * 32, peak_avx2_bytes});
+  }
+  return loops;
+}
+
+/// For f16 or bf16. None unless the processor multiplies in that type.
+inline std::vector<PeakLoop> half_peak_loops(DType dtype) {
+  std::vector<PeakLoop> loops;
+  const NarrowArithmetic& has = narrow_arithmetic();
+  const bool is_bf16 = dtype == DType::bf16;
+  if ((is_bf16 ? has.amx_bf16 : has.amx_fp16) && may_use_tiles())
+    loops.push_back({"amx", tile_flops_per_turn(2), is_bf16 ? peak_amx_bf16 : peak_amx_fp16});
+  if (is_bf16 ? has.avx512_bf16 : has.avx512_fp16)
+    loops.push_back({"avx512", peak_chains * 2 * 32, is_bf16 ? peak_avx512_bf16 : peak_avx512_f16});
+  // On some processors a kernel is quicker if it converts to f32.
+  if (!loops.empty()) loops.push_back(peak_loops(DType::f32).front());
   return loops;
 }
 
@@ -171,14 +200,31 @@ inline std::vector<PeakLoop> int8_peak_loops() {
   return {{"neon dot", Index{20} * 2 * 16, peak_neon_dot}};
 }
 
+inline std::vector<PeakLoop> half_peak_loops(DType /*dtype*/) { return {}; }
+
 inline StreamLoops stream_loops() { return {read_neon, update_neon}; }
 
 #else
 
 inline std::vector<PeakLoop> peak_loops(DType /*dtype*/) { return {}; }
 inline std::vector<PeakLoop> int8_peak_loops() { return {}; }
+inline std::vector<PeakLoop> half_peak_loops(DType /*dtype*/) { return {}; }
 inline StreamLoops stream_loops() { return {}; }
 
 #endif
+
+/// None for a type that the processor does not multiply in. The fastest comes first, on most processors.
+inline std::vector<PeakLoop> peak_loops_for(DType dtype) {
+  switch (dtype) {
+    case DType::f64:
+    case DType::f32: return peak_loops(dtype);
+    case DType::f16:
+    case DType::bf16: return half_peak_loops(dtype);
+    case DType::u8: return int8_peak_loops();
+    case DType::i64:
+    case DType::i32: break;
+  }
+  return {};
+}
 
 }  // namespace flopwatch::detail
