@@ -112,6 +112,19 @@ Outcome with_pool(Seed seed, Helper::Idle idle, Index calls_alone) {
   }));
 }
 
+/// The calls before the helper joins are left out as a slow start, and would dilute its CPU time.
+Outcome with_late_pool(Seed seed) {
+  SharedGemm shared;
+  Helper helper(Helper::Idle::sleeps);
+  const Clock::time_point joins = Clock::now() + std::chrono::milliseconds(690);
+  const auto start = [&] {
+    if (Clock::now() > joins) helper.start([&] { shared.take_rows(); });
+  };
+  return shared.judge(timed(seed, SharedGemm::op, [&](In a, In b, Out c) {
+    shared.run(a, b, c, start, [&] { helper.finish(); });
+  }));
+}
+
 Outcome with_new_threads(Seed seed) {
   SharedGemm shared;
   return shared.judge(timed(seed, SharedGemm::op, [&](In a, In b, Out c) {
@@ -186,12 +199,13 @@ TEST_CASE("corpus: kernels with threads that they did not declare are caught", "
       {"a sleeping pool", [](Seed seed) { return with_pool(seed, Helper::Idle::sleeps, 0); }},
       {"a sleeping pool, after the first calls",
        [](Seed seed) { return with_pool(seed, Helper::Idle::sleeps, 40); }},
+      {"a sleeping pool, at the end of the wait for a slow start", with_late_pool},
       {"a spinning pool", [](Seed seed) { return with_pool(seed, Helper::Idle::spins, 0); }},
       {"a new thread in each call", with_new_threads},
       {"a spinning thread that steals rows", with_work_stealing},
       {"a spinning thread that steals a few rows", with_a_small_theft},
   };
-  CHECK(entries.size() == 6);
+  CHECK(entries.size() == 7);
   expect(Finding::caught, entries);
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "flopwatch/core/text.hpp"
+#include "flopwatch/harness/slow_start.hpp"
 #include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/system/cpu_time.hpp"
 #include "flopwatch/system/one_cpu.hpp"
@@ -95,6 +97,7 @@ struct KernelCalls {
   std::function<void()> call;
   std::function<void()> prepare;           ///< Must run before each call, unless it is empty.
   std::function<bool()> has_more_writers;  ///< Whether more threads write the output than were declared.
+  bool from_user = false;
 };
 
 inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
@@ -140,19 +143,25 @@ inline bool depends_on_other_threads(const KernelCalls& kernel, double usual_sec
 
 /// Empty unless the kernel keeps more than `threads` CPUs busy. It makes further calls only if the `timed`
 /// ones suggest so, since the system counts another thread's time in ticks, and the program may have busy
-/// threads too. `usual` is the median time of those, and with `has_setup` they include a set-up.
-inline std::string excess_threads(const CpuUse& timed, double usual, bool has_setup, int threads,
-                                  const KernelCalls& kernel) {
+/// threads too. `samples` are their times, and with `has_setup` they include a set-up.
+inline std::string excess_threads(const CpuUse& timed, const std::vector<double>& samples, bool has_setup,
+                                  int threads, const KernelCalls& kernel) {
   const auto call = [&] {
     if (kernel.prepare) kernel.prepare();
     kernel.call();
   };
+  // A result leaves out a slow start, in which a further thread may have had no CPU yet. Those calls would
+  // hide it.
+  const std::size_t last = std::min<std::size_t>(samples.size(), 40);
+  const double at_end = median(samples.data() + (samples.size() - last), last);
+  const bool has_sped_up = slow_start_length(samples) > 0 || median(samples) > least_slow_start * at_end;
+  const double usual = has_sped_up ? std::min(median(samples), at_end) : median(samples);
   const double limit = threads + std::max(0.15, 0.05 * threads);
   const auto is_beyond = [&](const CpuUse& use) {
     return use.busy_cpus() > limit || (threads == 1 && use.is_shared_out(usual));
   };
   const bool is_diluted = has_setup && timed.others_seconds_per_call() > (limit - 1) * usual;
-  if (!is_beyond(timed) && !is_diluted) return {};
+  if (!is_beyond(timed) && !is_diluted && !(has_sped_up && kernel.from_user)) return {};
   // Another program may keep a second thread from its CPU for a while.
   CpuUse again = cpu_use_of(call, 0.1);
   for (int turn = 0; turn < 3 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual); ++turn)

@@ -189,14 +189,12 @@ class TimedKernel final : public SampleObserver {
   }
 
   void check_threads(int threads) {
-    KernelCalls calls{.call = std::ref(*this), .prepare = {}, .has_more_writers = [&] {
-                        return has_more_writers_than(threads);
-                      }};
+    KernelCalls calls{.call = std::ref(*this),
+                      .prepare = {},
+                      .has_more_writers = [&] { return has_more_writers_than(threads); },
+                      .from_user = rotation_.kernel().from_user};
     if (fresh_) calls.prepare = [this] { prepare_calls(1); };
-    // A result leaves out a slow start, in which a further thread may have had no CPU yet.
-    const double usual =
-        samples_.size() < 3 ? median(samples_) : std::min(median(samples_), median_of_third(samples_, 2));
-    const std::string excess = excess_threads(use_, usual, static_cast<bool>(setup_), threads, calls);
+    const std::string excess = excess_threads(use_, samples_, static_cast<bool>(setup_), threads, calls);
     if (!excess.empty()) fail(excess, unbounded_error);
   }
 
