@@ -148,11 +148,11 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
   double spread = std::hypot(error, shared) * deviations;
   if (at_worst) {
     // A run's processes share their minute, in which the whole machine may be slower. The other results show
-    // by how much, though not beyond a few percent in the direction that would make a change look larger.
+    // by how much at most.
     constexpr double of_minutes = 0.028;
     const double alone = std::hypot(spread, of_minutes * deviations);
     const std::optional<double> common = others.common_change;
-    spread = common ? std::min(alone, spread + std::max(change > 0 ? *common : -*common, -0.03)) : alone;
+    spread = common ? std::min(alone, spread + std::max(change > 0 ? *common : -*common, 0.0)) : alone;
   }
   const double at_best = change_at_best(before, after).value_or(change);
   const double allowed = std::log1p(threshold);
@@ -164,7 +164,9 @@ inline RunVerdict judge_between_runs(const Result& before, const Result& after, 
     return verdict(Verdict::unsure, "a single call is no measurement");
   // Other work can only slow a run, so it could have made up a slowdown in the new one, or hidden one in the
   // old.
-  if (std::min(change, at_best) > std::max(allowed, spread) && at_worst.value_or(change) > allowed) {
+  if (std::min(change, at_best) > std::max(allowed, spread)) {
+    if (at_worst.value_or(change) <= allowed)
+      return verdict(Verdict::unsure, "some passes of the old run were as slow");
     return after.warnings.has(WarningCode::busy_machine)
                ? verdict(Verdict::unsure, "the machine was busy in the new run")
                : verdict(Verdict::slower);

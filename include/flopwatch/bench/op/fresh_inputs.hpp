@@ -44,8 +44,7 @@ class FreshInputs {
   void renew_on(int writers) {
     // Drawing takes long and evicts much, so the kernel's warm calls, on its old values, come after it.
     inputs_->draw_only();
-    const int calls = last_seconds_ > 1e-3 ? 1 : warm_passes;
-    for (int call = 0; call < calls && last_seconds_ <= long_call_seconds; ++call) time_call();
+    for (int call = 0; call < warm_calls(); ++call) time_call();
     inputs_->rewind();
     const OpBuffers& buffers = inputs_->buffers();
     const std::size_t operands = buffers.op().operands().size();
@@ -69,8 +68,14 @@ class FreshInputs {
   static constexpr int warm_passes = 3;
   static constexpr Index line_bytes = 64;
 
+  /// It goes by the least time of two calls or more, since any one may be held up.
+  [[nodiscard]] int warm_calls() const {
+    if (calls_ < 2 || least_seconds_ <= 1e-3) return warm_passes;
+    return least_seconds_ <= long_call_seconds ? 1 : 0;
+  }
+
   /// A kernel on OpenMP's threads finds its shares in their caches if those write them. One with threads of
-  /// its own would lose CPUs to them.
+  /// its own would lose CPUs to them, so they need a clear gain.
   int quickest_writers() {
     const int threads = is_on_host(info_) && has_openmp ? info_.threads.value_or(1) : 1;
     if (threads == 1 || time_call() > long_call_seconds) return 1;
@@ -83,7 +88,7 @@ class FreshInputs {
       return median(seconds);
     };
     const double alone = seconds_with(1);
-    if (seconds_with(threads) < alone) return threads;
+    if (seconds_with(threads) < 0.9 * alone) return threads;
     wait_for_idle_threads(threads);
     return 1;
   }
@@ -93,8 +98,9 @@ class FreshInputs {
     const auto began = std::chrono::steady_clock::now();
     call_();
     inputs_->buffers().device().synchronize();
-    last_seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
-    return last_seconds_;
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+    least_seconds_ = calls_++ == 0 ? seconds : std::min(least_seconds_, seconds);
+    return seconds;
   }
 
   void write_share(std::size_t position, Index thread, Index threads) const {
@@ -131,7 +137,8 @@ class FreshInputs {
   std::function<void()> call_;
   std::function<void()> setup_;
   std::optional<int> writers_;
-  double last_seconds_ = 0;
+  Index calls_ = 0;
+  double least_seconds_ = 0;
 };
 
 }  // namespace flopwatch::detail

@@ -30,12 +30,12 @@ inline std::vector<int> faulting_threads(const std::vector<int>& ids, const std:
 }
 
 /// Whether more than `threads` threads write to `output` in a quarter or more of the calls. A thread that
-/// also takes page faults between the calls is not counted. It gives up after two seconds.
+/// also takes page faults between the calls is not counted. It gives up after four seconds.
 inline bool has_more_writers(int threads, void* output, std::size_t bytes,
                              const std::function<void()>& call) {
   using Clock = std::chrono::steady_clock;
   constexpr int most_calls = 48;
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(2);
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(4);
   std::vector<int> quiet = thread_ids();
   std::vector<std::vector<int>> writers;
   for (int calls = 0; calls < most_calls && Clock::now() < deadline; ++calls) {

@@ -193,7 +193,9 @@ class TimedKernel final : public SampleObserver {
                       .prepare = {},
                       .has_more_writers = [&] { return has_more_writers_than(threads); },
                       .from_user = rotation_.kernel().from_user};
-    if (fresh_) calls.prepare = [this] { prepare_calls(1); };
+    // A set-up may have threads of its own, and shared writing has those of OpenMP.
+    FreshInputs alone(rotation_, std::ref(*this), {});
+    if (fresh_) calls.prepare = [&] { alone.renew_on(1); };
     const std::string excess = excess_threads(use_, samples_, static_cast<bool>(setup_), threads, calls);
     if (!excess.empty()) fail(excess, unbounded_error);
   }
@@ -206,8 +208,7 @@ class TimedKernel final : public SampleObserver {
     if (bytes > device_.free_bytes().value_or(largest_index) / 2) return false;
     const GuardedBuffer memory(device_, bytes);
     return has_more_writers(threads, memory.data(), to_size(bytes), [&] {
-      prepare_calls(1);
-      if (setup_) setup_();
+      if (fresh_) rotation_.inputs().renew();
       Arguments arguments = rotation_.advance();
       arguments.pointers[to_size(output - op_.operands().begin())] = memory.data();
       rotation_.kernel().run(arguments);
