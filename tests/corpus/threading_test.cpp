@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <thread>
 #include <utility>
@@ -125,6 +126,20 @@ Outcome with_late_pool(Seed seed) {
   }));
 }
 
+/// It needs its pool only for inputs that it has not met.
+Outcome with_pool_and_memory(Seed seed) {
+  SharedGemm shared;
+  Helper helper(Helper::Idle::sleeps);
+  std::set<std::pair<float, float>> met;
+  return shared.judge(timed(seed, SharedGemm::op, [&](In a, In b, Out c) {
+    const bool is_new = met.emplace(a[0], b[0]).second;
+    const auto start = [&] {
+      if (is_new) helper.start([&] { shared.take_rows(); });
+    };
+    shared.run(a, b, c, start, [&] { helper.finish(); });
+  }));
+}
+
 Outcome with_new_threads(Seed seed) {
   SharedGemm shared;
   return shared.judge(timed(seed, SharedGemm::op, [&](In a, In b, Out c) {
@@ -200,12 +215,13 @@ TEST_CASE("corpus: kernels with threads that they did not declare are caught", "
       {"a sleeping pool, after the first calls",
        [](Seed seed) { return with_pool(seed, Helper::Idle::sleeps, 40); }},
       {"a sleeping pool, at the end of the wait for a slow start", with_late_pool},
+      {"a sleeping pool, for new inputs alone", with_pool_and_memory},
       {"a spinning pool", [](Seed seed) { return with_pool(seed, Helper::Idle::spins, 0); }},
       {"a new thread in each call", with_new_threads},
       {"a spinning thread that steals rows", with_work_stealing},
       {"a spinning thread that steals a few rows", with_a_small_theft},
   };
-  CHECK(entries.size() == 7);
+  CHECK(entries.size() == 8);
   expect(Finding::caught, entries);
 }
 

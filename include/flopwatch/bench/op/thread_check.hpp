@@ -61,10 +61,20 @@ class CpuUse {
     calls_ += calls;
   }
 
+  void leave_out(double seconds, int busy_threads) {
+    wall_seconds_ -= seconds;
+    left_out_seconds_ += seconds;
+    cpu_seconds_ -= seconds * busy_threads;
+  }
+
   [[nodiscard]] double elapsed_seconds() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - wall_start_).count();
   }
   [[nodiscard]] double busy_cpus() const { return wall_seconds_ > 0 ? cpu_seconds_ / wall_seconds_ : 0; }
+  /// How much a thread that keeps one CPU busy throughout adds to `busy_cpus`.
+  [[nodiscard]] double weight_of_background() const {
+    return wall_seconds_ > 0 ? 1 + (left_out_seconds_ / wall_seconds_) : 1;
+  }
   [[nodiscard]] std::int64_t calls() const { return calls_; }
   [[nodiscard]] double cpu_seconds_per_call() const {
     return std::max(cpu_seconds_, 0.0) / static_cast<double>(calls_);
@@ -89,41 +99,49 @@ class CpuUse {
   double others_seconds_ = 0;
   double cpu_seconds_ = 0;
   double wall_seconds_ = 0;
+  double left_out_seconds_ = 0;
   std::int64_t calls_ = 0;
 };
 
 /// What the check of threads may ask of a kernel.
 struct KernelCalls {
   std::function<void()> call;
-  std::function<void()> prepare;           ///< Must run before each call, unless it is empty.
+  /// Readies the inputs for up to that many calls, and returns how many may be made. On old inputs, a kernel
+  /// that keeps results would need no threads.
+  std::function<std::int64_t(std::int64_t calls)> prepare;
   std::function<bool()> has_more_writers;  ///< Whether more threads write the output than were declared.
   bool from_user = false;
 };
 
-inline CpuUse cpu_use_of(const std::function<void()>& call, double seconds) {
+/// Over calls for `seconds`, but for their preparation, in which up to `threads` may be busy.
+inline CpuUse cpu_use_of(const KernelCalls& kernel, int threads, double seconds) {
   CpuUse use;
   use.start();
   std::int64_t calls = 0;
-  for (std::int64_t batch = 1; calls == 0 || use.elapsed_seconds() < seconds; batch = 1 + (calls / 16)) {
-    for (std::int64_t i = 0; i < batch; ++i, ++calls) call();
+  double preparing = 0;
+  while (calls == 0 || use.elapsed_seconds() < seconds) {
+    const double began = use.elapsed_seconds();
+    const std::int64_t batch = kernel.prepare(1 + (calls / 16));
+    preparing += use.elapsed_seconds() - began;
+    for (std::int64_t i = 0; i < batch; ++i, ++calls) kernel.call();
   }
   use.stop(calls);
+  use.leave_out(preparing, threads);
   return use;
 }
 
 /// Whether the threads that are busy anyway do a part of a call. If they do, then with all on one CPU the
 /// caller either sleeps in each call, or takes longer, as it spins or does their part too.
 inline bool depends_on_other_threads(const KernelCalls& kernel, double usual_seconds) {
-  const auto batch =
-      static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, kernel.prepare ? 1 : 1e4));
+  const auto wanted = static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, 1e4));
   std::int64_t calls = 0;
   // The least time would be that of a call which another thread finished while the caller was preempted.
   const auto median_seconds = [&] {
     const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(40);
     std::vector<double> seconds;
     while (seconds.size() < 3 || std::chrono::steady_clock::now() < end) {
-      if (kernel.prepare) kernel.prepare();
-      // A call with a preparation may be as short as a reading of the CPU time, which the wall time is not.
+      const std::int64_t batch = kernel.prepare(wanted);
+      // A batch may be as short as a reading of the CPU time, which the wall time is not.
       const double before = thread_cpu_seconds().value_or(0);
       const auto began = std::chrono::steady_clock::now();
       for (std::int64_t i = 0; i < batch; ++i, ++calls) kernel.call();
@@ -146,10 +164,6 @@ inline bool depends_on_other_threads(const KernelCalls& kernel, double usual_sec
 /// threads too. `samples` are their times, and with `has_setup` they include a set-up.
 inline std::string excess_threads(const CpuUse& timed, const std::vector<double>& samples, bool has_setup,
                                   int threads, const KernelCalls& kernel) {
-  const auto call = [&] {
-    if (kernel.prepare) kernel.prepare();
-    kernel.call();
-  };
   // A result leaves out a slow start, in which a further thread may have had no CPU yet. Those calls would
   // hide it.
   const std::size_t last = std::min<std::size_t>(samples.size(), 40);
@@ -163,18 +177,23 @@ inline std::string excess_threads(const CpuUse& timed, const std::vector<double>
   const bool is_diluted = has_setup && timed.others_seconds_per_call() > (limit - 1) * usual;
   if (!is_beyond(timed) && !is_diluted && !(has_sped_up && kernel.from_user)) return {};
   // Another program may keep a second thread from its CPU for a while.
-  CpuUse again = cpu_use_of(call, 0.1);
+  CpuUse again = cpu_use_of(kernel, threads, 0.1);
   for (int turn = 0; turn < 3 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual); ++turn)
-    again = cpu_use_of(call, 0.1);
+    again = cpu_use_of(kernel, threads, 0.1);
   if (!is_beyond(again)) return {};
   wait_for_idle_threads(1);
-  const double idle =
-      cpu_use_of([] { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }, 0.1).busy_cpus();
+  CpuUse pause;
+  pause.start();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  pause.stop(1);
+  const double idle = pause.busy_cpus() * again.weight_of_background();
   const bool is_own =
       idle < 0.05 || kernel.has_more_writers() ||
       (threads == 1 ? depends_on_other_threads(kernel, usual) : again.busy_cpus() - idle > limit);
   if (!is_own) return {};
-  const double busy = std::max(again.busy_cpus(), kernel.prepare ? 0 : again.cpu_seconds_per_call() / usual);
+  // A thread that spins has done so during the preparation too.
+  const double busy = idle < 0.05 ? std::max(again.busy_cpus(), again.cpu_seconds_per_call() / usual)
+                                  : threads + ((again.busy_cpus() - threads) / again.weight_of_background());
   return concat("it kept ", format_short(busy), " CPUs busy, and the backend has ", threads,
                 threads == 1 ? " thread" : " threads", "; set the backend's `threads` to the kernel's");
 }
