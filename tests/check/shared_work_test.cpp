@@ -10,6 +10,7 @@
 
 #include "flopwatch/backends/host.hpp"
 #include "flopwatch/check/check_kernel.hpp"
+#include "flopwatch/ops/parse.hpp"
 #include "support/backends.hpp"
 #include "support/catch.hpp"
 

@@ -96,7 +96,8 @@ TEST_CASE("processes that were all slower in the same minute as the other result
   CHECK(verdict(before, after, 8, detail::common_change({1, 1.01, 0.99, 1.09})) == Verdict::slower);
   CHECK(verdict(before, after, 8, detail::common_change({1.08, 1.07, 1.1, 1.09})) == Verdict::unsure);
   CHECK(verdict(before, after, 3, detail::common_change({1, 1, 1.09})) == Verdict::unsure);
-  CHECK(verdict(after, before, 8, detail::common_change({0.92, 0.93, 0.91, 0.92})) == Verdict::same);
+  const Result quicker = of_processes({0.92, 0.92, 0.92, 0.92, 0.92});
+  CHECK(verdict(before, quicker, 8, detail::common_change({0.92, 0.93, 0.91, 0.92})) == Verdict::same);
   const Result near = of_processes({1.01, 1.03, 1.055, 1.08, 1.1});
   CHECK(verdict(of_processes({0.96, 0.98, 1, 1.02, 1.04}), near, 4,
                 detail::common_change({0.9, 0.9, 0.9, 1.055})) == Verdict::unsure);

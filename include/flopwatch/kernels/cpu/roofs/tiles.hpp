@@ -32,7 +32,7 @@ template <int Prefix, int Opcode>
 [[gnu::noinline]] void peak_tiles(Index turns) {
   static constexpr TileConfiguration all{
       .palette = 1, .row_bytes = {64, 64, 64, 64, 64, 64, 64, 64}, .rows = {16, 16, 16, 16, 16, 16, 16, 16}};
-  TileConfiguration before;
+  TileConfiguration before;  // NOLINT(misc-const-correctness): the assembly writes it
   // Loading a configuration clears the tiles. The last byte of a product names its sums and tile 6.
   asm volatile(
       "sttilecfg %0\n\tldtilecfg %2\n"
