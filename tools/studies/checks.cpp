@@ -56,9 +56,9 @@ void study_fresh_inputs(fw::Index rounds, fw::study::Findings& findings) {
     const fw::AnyBackend device = fw::Onednn({.threads = threads});
     for (const char* const text :
          {"add count=65536", "add count=262144", "softmax rows=64 width=512", "matmul 256x256x256"}) {
-      std::vector<double> ratios;
-      for (fw::Index round = 0; round < rounds; ++round)
-        ratios.push_back(fresh_ratio(device, fw::parse_op(text), round % 2 == 0));
+      std::vector<double> ratios(fw::detail::to_size(rounds));
+      for (std::size_t round = 0; round < ratios.size(); ++round)
+        ratios[round] = fresh_ratio(device, fw::parse_op(text), round % 2 == 0);
       const double median = fw::detail::median(ratios);
       findings.judge(fw::detail::concat(text, " on all new values, threads: ", threads),
                      fw::detail::format_number(median, std::chars_format::fixed, 3), "0.9 to 1.1",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -10,12 +11,11 @@
 
 namespace flopwatch {
 
-FLOPWATCH_API Diff detail::changes_between(const Machine& old_machine, std::span<const Result> old_results,
-                                           const Machine& new_machine, std::span<const Result> new_results,
-                                           const DiffOptions& options) {
-  require_amount("the threshold", options.threshold);
-  if (old_results.empty()) bad_input("there are no old results, so nothing could regress");
-  const auto matches = matches_of(old_results, new_results);
+namespace detail {
+
+/// The new time over the old, for each timed result whose id is on both sides.
+inline std::vector<double> matched_ratios(std::span<const Result> old_results,
+                                          const std::map<std::string_view, const Result*>& matches) {
   std::vector<double> ratios;
   for (const Result& result : old_results) {
     const auto match = matches.find(result.id);
@@ -23,7 +23,18 @@ FLOPWATCH_API Diff detail::changes_between(const Machine& old_machine, std::span
     const double before = seconds_of(result).value_or(0);
     if (before > 0) ratios.push_back(seconds_of(*match->second).value_or(0) / before);
   }
-  const OtherResults others{old_results.size(), common_change(ratios)};
+  return ratios;
+}
+
+}  // namespace detail
+
+FLOPWATCH_API Diff detail::changes_between(const Machine& old_machine, std::span<const Result> old_results,
+                                           const Machine& new_machine, std::span<const Result> new_results,
+                                           const DiffOptions& options) {
+  require_amount("the threshold", options.threshold);
+  if (old_results.empty()) bad_input("there are no old results, so nothing could regress");
+  const auto matches = matches_of(old_results, new_results);
+  const OtherResults others{old_results.size(), common_change(matched_ratios(old_results, matches))};
   std::set<const Result*> matched;
   Diff diff{.threshold = options.threshold};
   const auto old_fields = machine_fields(old_machine);

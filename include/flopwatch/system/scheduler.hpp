@@ -12,6 +12,9 @@
 
 #if defined(__linux__)
 #include <dirent.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #endif
 
 #include "flopwatch/core/text.hpp"
@@ -56,6 +59,23 @@ inline int running_threads() {
 
 /// How often a thread has been the first to touch a page.
 inline std::optional<std::int64_t> minor_page_faults(int id) { return leading_count(thread_stat(id, 10)); }
+
+struct ThreadFaults {
+  int id = 0;
+  std::int64_t count = 0;
+};
+
+/// The same for the calling thread. It allocates nothing, and so causes none itself.
+inline ThreadFaults own_page_faults() {
+#if defined(__linux__)
+  ::rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc pads the field with a union
+  return {static_cast<int>(::syscall(SYS_gettid)), usage.ru_minflt};
+#else
+  return {};
+#endif
+}
 
 /// How long the living threads have been ready to run without a CPU to run on, summed over them.
 inline std::optional<double> cpu_wait_seconds(std::string_view root = {}) {

@@ -21,10 +21,13 @@ namespace flopwatch::detail {
 inline std::vector<int> faulting_threads(const std::vector<int>& ids, const std::function<void()>& work) {
   std::vector<std::optional<std::int64_t>> before(ids.size());
   std::ranges::transform(ids, before.begin(), minor_page_faults);
+  const ThreadFaults own = own_page_faults();
   work();
+  const bool has_own = own_page_faults().count > own.count;
   std::vector<int> faulting;
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    if (before[i] && minor_page_faults(ids[i]) > before[i]) faulting.push_back(ids[i]);
+    if (ids[i] == own.id ? has_own : before[i] && minor_page_faults(ids[i]) > before[i])
+      faulting.push_back(ids[i]);
   }
   return faulting;
 }
