@@ -174,19 +174,18 @@ class OpBuffers {
   /// More `threads` than 1 need host memory.
   void load(std::size_t position, const TestData& data, int threads = 1) const {
     void* const start = buffers_[position].data();
-    if (threads > 1) {
-      const Index size = size_of(op_.operands()[position].dtype);
-      data.for_each_chunk(
-          [&](Index first, std::span<const std::byte> bytes) {
-            std::memcpy(offset_by(start, first * size), bytes.data(), bytes.size());
-          },
-          threads);
-    } else if (data.pattern().empty()) {
-      data.for_each_chunk(
-          [&](Index first, std::span<const std::byte> bytes) { upload(position, first, bytes); });
-    } else {
-      repeat_pattern(device_, data.pattern(), start, buffers_[position].bytes());
-    }
+    const Index size = size_of(op_.operands()[position].dtype);
+    const auto write = [&](Index first, std::span<const std::byte> bytes) {
+      // A backend's `upload` need not be safe to call from several threads.
+      if (threads > 1)
+        std::memcpy(offset_by(start, first * size), bytes.data(), bytes.size());
+      else
+        upload(position, first, bytes);
+    };
+    if (data.pattern().empty())
+      data.for_each_chunk(write, threads);
+    else
+      repeat_pattern(device_, data.pattern(), start, buffers_[position].bytes(), threads);
   }
 
  private:

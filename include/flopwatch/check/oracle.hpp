@@ -155,6 +155,14 @@ class Oracle {
     visit(expected);
   }
 
+  /// Of a product's two inputs, in place.
+  static OperandValues& drop_signs(OperandValues& operands) {
+    for (const std::size_t i : {0U, 1U}) {
+      for (double& value : operands[i]) value = std::fabs(value);
+    }
+    return operands;
+  }
+
   /// Applies `change`, if there is one, to each element of the two inputs first.
   [[nodiscard]] ProductSums sums(const Slice& slice, const Box& window, const Change& change) const {
     const std::vector<double> zeros(to_size(elements_in(window)));
@@ -166,18 +174,20 @@ class Oracle {
         values[i] = inputs_.values(slice, i, boxes[i]);
         if (change) std::ranges::transform(values[i], values[i].begin(), change);
       }
+      const auto add_product = [&](OperandValues& operands, std::vector<double>& total) {
+        evaluate(piece, operands);
+        add_overlap(operands[2], boxes[2], total, window);
+      };
       // A second thread needs its own copy, for which only a small piece leaves room.
-      const bool is_shared =
-          inputs_.threads > 1 && piece.data().is_built_in && 2 * elements_of(piece) <= most_;
-      OperandValues copy = is_shared ? values : OperandValues{};
-      share_work(is_shared ? inputs_.threads : 1, 2, [&](Index of_magnitudes) {
-        OperandValues& own = of_magnitudes == 1 && is_shared ? copy : values;
-        for (std::size_t i = 0; of_magnitudes == 1 && i < 2; ++i) {
-          for (double& value : own[i]) value = std::fabs(value);
-        }
-        evaluate(piece, own);
-        add_overlap(own[2], boxes[2], of_magnitudes == 1 ? all.magnitudes : all.values, window);
-      });
+      if (inputs_.threads > 1 && piece.data().is_built_in && 2 * elements_of(piece) <= most_) {
+        OperandValues copy = values;
+        share_work(inputs_.threads, 2, [&](Index part) {
+          part == 0 ? add_product(values, all.values) : add_product(drop_signs(copy), all.magnitudes);
+        });
+      } else {
+        add_product(values, all.values);
+        add_product(drop_signs(values), all.magnitudes);
+      }
     };
     slice.op().data().for_each_piece(slice.op(), window, most_, add);
     return all;

@@ -26,7 +26,7 @@
 #include "flopwatch/ops/roof_probes.hpp"
 #include "flopwatch/probes/contention.hpp"
 #include "flopwatch/probes/roofs.hpp"  // NOLINT(misc-header-include-cycle)
-#include "flopwatch/system/one_cpu.hpp"
+#include "flopwatch/system/scheduler.hpp"
 
 namespace flopwatch {
 

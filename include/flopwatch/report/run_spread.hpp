@@ -69,8 +69,9 @@ inline double error_between_runs(const Result& result) {
   return std::hypot(of_process, (passes[passes.size() - 1 - quartile] - passes[quartile]) / 4);
 }
 
-/// Returns the logarithms of the times of all passes of all processes, in ascending order.
-inline std::vector<double> all_passes(const Result& result) {
+/// Returns the logarithms of the times of all passes, in ascending order. Empty for a result of one process.
+inline std::vector<double> passes_of_all_processes(const Result& result) {
+  if (result.repeats.size() < 2) return {};
   std::vector<double> seconds;
   for (const std::vector<double>& passes : result.repeats) {
     for (const double pass : passes) add_sample(seconds, pass * result.seconds.median);
@@ -85,10 +86,6 @@ inline double quantile_of_sorted(const std::vector<double>& sorted, double share
   return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)], place - std::floor(place));
 }
 
-inline bool is_of_processes(const Result& result) {
-  return result.repeats.size() > 1 && !all_passes(result).empty();
-}
-
 /// Returns the least error that is assumed of a result that waits for main memory. Other tenants of a host
 /// take its bandwidth for longer than a run lasts. So one process need not show that, and what several
 /// processes show does not average out over them.
@@ -98,9 +95,8 @@ inline double error_of_shared_memory(const Result& result) {
                        result.flops.value_or(0) <= 8 * bytes;
   if (!streams || result.device_memory_bytes) return 0;
   constexpr double most = 0.17;
-  if (!is_of_processes(result)) return most;
-  const std::vector<double> passes = all_passes(result);
-  return std::min(most, passes.back() - passes.front());
+  const std::vector<double> passes = passes_of_all_processes(result);
+  return passes.empty() ? most : std::min(most, passes.back() - passes.front());
 }
 
 /// Returns the logarithm of the ratio of the fastest passes, if each result is of one process in passes.
@@ -116,8 +112,10 @@ inline std::optional<double> change_at_best(const Result& before, const Result& 
 /// for a minute at a time, as when a host moves a guest's CPUs apart. The median then jumps, but a run at the
 /// higher speed mostly has some passes at the lower.
 inline std::optional<double> change_at_worst(const Result& before, const Result& after) {
-  if (!is_of_processes(before) || !is_of_processes(after)) return std::nullopt;
-  return quantile_of_sorted(all_passes(after), 0.95) - quantile_of_sorted(all_passes(before), 0.95);
+  const std::vector<double> old_passes = passes_of_all_processes(before);
+  const std::vector<double> new_passes = passes_of_all_processes(after);
+  if (old_passes.empty() || new_passes.empty()) return std::nullopt;
+  return quantile_of_sorted(new_passes, 0.95) - quantile_of_sorted(old_passes, 0.95);
 }
 
 /// Returns the median of the logarithms of the ratios of a file's results, if there are enough of them to

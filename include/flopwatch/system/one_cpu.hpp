@@ -12,26 +12,11 @@
 
 #if defined(__linux__)
 #include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <ctime>
 #endif
 
 #include "flopwatch/system/scheduler.hpp"
 
 namespace flopwatch::detail {
-
-/// The CPU time of the calling thread. Absent where the system does not tell.
-inline std::optional<double> thread_cpu_seconds() {
-#if defined(__linux__)
-  ::timespec time{};
-  if (::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0)
-    return static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
-#endif
-  return std::nullopt;
-}
 
 /// Returns how often the calling thread slept, to wait for something. Each thread gets its CPUs back
 /// afterwards. Returns nothing, and does not run `work`, where that cannot be done.
@@ -58,25 +43,18 @@ inline std::optional<std::int64_t> run_on_one_cpu([[maybe_unused]] const std::fu
       masks.before.emplace_back(id, mask);
   }
   if (masks.before.empty()) return std::nullopt;
-  const auto sleeps = []() -> std::int64_t {
-    ::rusage usage{};
-    ::getrusage(RUSAGE_THREAD, &usage);
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc pads the field with a union
-    return usage.ru_nvcsw;
-  };
-  const std::int64_t first = sleeps();
+  const ThreadUsage first = own_usage();
   work();
-  const std::int64_t last = sleeps();
+  const std::int64_t sleeps = own_usage().sleeps - first.sleeps;
   // A thread that was started meanwhile has inherited the one CPU.
-  const auto own = std::ranges::find(masks.before, static_cast<int>(::syscall(SYS_gettid)),
-                                     &std::pair<int, cpu_set_t>::first);
+  const auto own = std::ranges::find(masks.before, first.id, &std::pair<int, cpu_set_t>::first);
   if (own != masks.before.end()) {
     const cpu_set_t mask = own->second;
     for (const int id : thread_ids()) {
       if (std::ranges::count(ids, id) == 0) masks.before.emplace_back(id, mask);
     }
   }
-  return last - first;
+  return sleeps;
 #else
   return std::nullopt;
 #endif

@@ -15,6 +15,8 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <ctime>
 #endif
 
 #include "flopwatch/core/text.hpp"
@@ -60,21 +62,32 @@ inline int running_threads() {
 /// How often a thread has been the first to touch a page.
 inline std::optional<std::int64_t> minor_page_faults(int id) { return leading_count(thread_stat(id, 10)); }
 
-struct ThreadFaults {
+struct ThreadUsage {
   int id = 0;
-  std::int64_t count = 0;
+  std::int64_t minor_page_faults = 0;
+  std::int64_t sleeps = 0;  ///< How often it gave up its CPU to wait for something.
 };
 
-/// The same for the calling thread. It allocates nothing, and so causes none itself.
-inline ThreadFaults own_page_faults() {
+/// Of the calling thread. It allocates nothing, and so causes no page fault itself.
+inline ThreadUsage own_usage() {
 #if defined(__linux__)
   ::rusage usage{};
   ::getrusage(RUSAGE_THREAD, &usage);
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc pads the field with a union
-  return {static_cast<int>(::syscall(SYS_gettid)), usage.ru_minflt};
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc pads the fields with unions
+  return {static_cast<int>(::syscall(SYS_gettid)), usage.ru_minflt, usage.ru_nvcsw};
 #else
   return {};
 #endif
+}
+
+/// The CPU time of the calling thread. Absent where the system does not tell.
+inline std::optional<double> thread_cpu_seconds() {
+#if defined(__linux__)
+  ::timespec time{};
+  if (::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0)
+    return static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
+#endif
+  return std::nullopt;
 }
 
 /// How long the living threads have been ready to run without a CPU to run on, summed over them.

@@ -74,7 +74,8 @@ class TimedInputs {
   /// Gives new values to all but the constant operands.
   void renew() {
     last_renewal_ = random_;
-    draw_again();
+    draw_only();
+    load_renewed();
     rewind();
   }
 
@@ -94,11 +95,11 @@ class TimedInputs {
     return buffers_->buffer(position).bytes() + (slides(position) ? sliding_bytes : 0);
   }
 
-  /// Writes an operand's values.
-  void load(std::size_t position, int threads = 1) const {
-    if (buffers_->op().operands()[position].access == Access::write) return;
-    repeat_pattern(buffers_->device(), data_[position].pattern(), buffers_->buffer(position).data(),
-                   filled_bytes(position), threads);
+  /// Writes the values that `draw_only` drew.
+  void load_renewed() const {
+    for (std::size_t i = 0; i < data_.size(); ++i) {
+      if (is_renewed(i)) load(i);
+    }
   }
 
   /// Gives the next call the first window.
@@ -110,15 +111,16 @@ class TimedInputs {
   /// Leaves the caches as the last `renew` did, by doing the same again. The next call gets the next window.
   void repeat_renewal() {
     random_ = last_renewal_;
-    draw_again();
+    draw_only();
+    load_renewed();
   }
 
  private:
-  void draw_again() {
-    draw_only();
-    for (std::size_t i = 0; i < data_.size(); ++i) {
-      if (is_renewed(i)) load(i);
-    }
+  /// Writes an operand's values.
+  void load(std::size_t position, int threads = 1) const {
+    if (buffers_->op().operands()[position].access == Access::write) return;
+    repeat_pattern(buffers_->device(), data_[position].pattern(), buffers_->buffer(position).data(),
+                   filled_bytes(position), threads);
   }
 
   const OpBuffers* buffers_;

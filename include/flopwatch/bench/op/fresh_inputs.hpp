@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwatch/bench/op/thread_check.hpp"
+#include "flopwatch/bench/op/cpu_use.hpp"
 #include "flopwatch/harness/barrier.hpp"
 #include "flopwatch/harness/statistics.hpp"
 #include "flopwatch/kernels/cpu/threads.hpp"
@@ -46,14 +46,11 @@ class FreshInputs {
     inputs_->draw_only();
     for (int call = 0; call < warm_calls(); ++call) time_call();
     inputs_->rewind();
-    const OpBuffers& buffers = inputs_->buffers();
-    const std::size_t operands = buffers.op().operands().size();
     if (!is_on_host(info_)) {
-      for (std::size_t i = 0; i < operands; ++i) {
-        if (inputs_->is_renewed(i)) inputs_->load(i);
-      }
+      inputs_->load_renewed();
       return;
     }
+    const std::size_t operands = inputs_->buffers().op().operands().size();
     on_each_thread(writers, [&](Index thread, Index threads) {
       for (std::size_t i = 0; i < operands; ++i) write_share(i, thread, threads);
       // The source of the values has pushed some lines out.

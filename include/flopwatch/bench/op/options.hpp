@@ -23,11 +23,11 @@ struct BenchmarkOptions {
   std::uint64_t seed = 1;
   Cache cache = Cache::hot;
   bool roofline = true;  ///< The first result on a device then takes about a second longer.
-  std::string
-      kernel{};  ///< Only the backend's kernel of this name is tried, or else those whose names contain it.
+  /// Only the backend's kernel of this name is tried, or else those whose names contain it.
+  std::string kernel{};
   Baseline baseline = Baseline::vendor;
-  CompareOptions
-      compare{};  ///< Against the baseline, and among the candidates of `tune`. The stop flag is `measure`'s.
+  /// Against the baseline, and among the candidates of `tune`. The stop flag is `measure`'s.
+  CompareOptions compare{};
   EnergyOptions energy{};
   /// Counts a CPU's events, or captures one call on a GPU to list its kernels. See docs/counters.md.
   bool counters = true;

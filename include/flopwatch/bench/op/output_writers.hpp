@@ -21,9 +21,9 @@ namespace flopwatch::detail {
 inline std::vector<int> faulting_threads(const std::vector<int>& ids, const std::function<void()>& work) {
   std::vector<std::optional<std::int64_t>> before(ids.size());
   std::ranges::transform(ids, before.begin(), minor_page_faults);
-  const ThreadFaults own = own_page_faults();
+  const ThreadUsage own = own_usage();
   work();
-  const bool has_own = own_page_faults().count > own.count;
+  const bool has_own = own_usage().minor_page_faults > own.minor_page_faults;
   std::vector<int> faulting;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     if (ids[i] == own.id ? has_own : before[i] && minor_page_faults(ids[i]) > before[i])

@@ -10,111 +10,73 @@
 #include <optional>
 #include <string>
 #include <thread>
-#include <utility>
 #include <vector>
 
+#include "flopwatch/bench/op/cpu_use.hpp"
+#include "flopwatch/bench/op/fresh_inputs.hpp"
+#include "flopwatch/bench/op/output_writers.hpp"
 #include "flopwatch/core/text.hpp"
 #include "flopwatch/harness/slow_start.hpp"
 #include "flopwatch/harness/statistics.hpp"
-#include "flopwatch/system/cpu_time.hpp"
 #include "flopwatch/system/one_cpu.hpp"
 
 namespace flopwatch::detail {
 
-/// A pool that has just worked spins for up to 0.2 s, and would be taken for the next kernel's.
-inline void wait_for_idle_threads(int allowed) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
-  while (running_threads() > allowed && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-}
-
-/// Adds up the process's CPU time and the wall time over stretches of calls.
-class CpuUse {
+/// The further calls that the check of threads makes. They have no set-up, which may have threads of its own.
+class KernelCalls {
  public:
-  /// Measures what reading the clocks costs, which would count for much in a stretch of a few microseconds.
-  CpuUse() {
-    constexpr int stretches = 32;
-    for (int i = 0; i < stretches; ++i) {
-      start();
-      stop(1);
+  /// `rotation` must outlive it. `call` makes one call, which takes about `call_seconds`.
+  KernelCalls(RotatingKernel& rotation, const std::function<void()>& call, double call_seconds,
+              bool reuses_inputs)
+      : rotation_(&rotation), call_(call), is_long_(call_seconds > long_call_seconds) {
+    if (reuses_inputs) fresh_.emplace(rotation, call, nullptr);
+  }
+
+  void call() const { call_(); }
+  [[nodiscard]] bool is_from_user() const { return rotation_->kernel().from_user; }
+
+  /// Readies the inputs for up to that many calls, and returns how many may be made. On old inputs, a kernel
+  /// that keeps results would need no threads. Only the calling thread writes them.
+  std::int64_t prepare(std::int64_t calls) {
+    if (fresh_) {
+      fresh_->renew_on(1);
+      return 1;
     }
-    reading_seconds_ = std::exchange(cpu_seconds_, 0) / stretches;
-    others_reading_seconds_ = std::exchange(others_seconds_, 0) / stretches;
-    wall_seconds_ = 0;
-    calls_ = 0;
+    if (!rotation_->needs_renewal()) return calls;
+    TimedInputs& inputs = rotation_->inputs();
+    if (inputs.windows_left() <= 0) {
+      inputs.renew();
+      if (!is_long_) call();
+    }
+    return std::min(calls, inputs.windows_left());
   }
 
-  void start() {
-    cpu_start_ = process_cpu_seconds().value_or(0);
-    own_start_ = thread_cpu_seconds();
-    wall_start_ = std::chrono::steady_clock::now();
-  }
-
-  void stop(std::int64_t calls) {
-    const double wall = elapsed_seconds();
-    const double own = thread_cpu_seconds().value_or(0);
-    const double all = process_cpu_seconds().value_or(0) - cpu_start_;
-    wall_seconds_ += wall;
-    cpu_seconds_ += all - reading_seconds_;
-    if (own_start_) others_seconds_ += all - (own - *own_start_) - others_reading_seconds_;
-
-    calls_ += calls;
-  }
-
-  void leave_out(double seconds, int busy_threads) {
-    wall_seconds_ -= seconds;
-    left_out_seconds_ += seconds;
-    cpu_seconds_ -= seconds * busy_threads;
-  }
-
-  [[nodiscard]] double elapsed_seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - wall_start_).count();
-  }
-  [[nodiscard]] double busy_cpus() const { return wall_seconds_ > 0 ? cpu_seconds_ / wall_seconds_ : 0; }
-  /// How much a thread that keeps one CPU busy throughout adds to `busy_cpus`.
-  [[nodiscard]] double weight_of_background() const {
-    return wall_seconds_ > 0 ? 1 + (left_out_seconds_ / wall_seconds_) : 1;
-  }
-  [[nodiscard]] std::int64_t calls() const { return calls_; }
-  [[nodiscard]] double cpu_seconds_per_call() const {
-    return std::max(cpu_seconds_, 0.0) / static_cast<double>(calls_);
-  }
-  [[nodiscard]] double others_seconds_per_call() const {
-    return others_seconds_ / static_cast<double>(calls_);
-  }
-
-  /// Whether more than one CPU went into a call that takes `seconds`, and other threads had a fair part in
-  /// that. Unlike `busy_cpus`, this holds where other programs take CPUs away.
-  [[nodiscard]] bool is_shared_out(double seconds) const {
-    return others_seconds_ > cpu_seconds_ / 4 && cpu_seconds_per_call() > 1.3 * seconds;
+  /// The output gets memory of its own for this, so that the timed one keeps its huge pages.
+  bool has_more_writers_than(int threads) {
+    const OpBuffers& buffers = rotation_->inputs().buffers();
+    const Operands& operands = buffers.op().operands();
+    const auto output = std::ranges::find(operands, Access::write, &Operand::access);
+    if (output == operands.end() || is_long_) return false;
+    const Index bytes = stored_bytes(*output);
+    if (bytes > buffers.device().free_bytes().value_or(largest_index) / 2) return false;
+    const GuardedBuffer memory(buffers.device(), bytes);
+    return has_more_writers(threads, memory.data(), to_size(bytes), [&] {
+      prepare(1);
+      Arguments arguments = rotation_->advance();
+      arguments.pointers[to_size(output - operands.begin())] = memory.data();
+      rotation_->kernel().run(arguments);
+    });
   }
 
  private:
-  double reading_seconds_ = 0;
-  double others_reading_seconds_ = 0;
-  double cpu_start_ = 0;
-  std::chrono::steady_clock::time_point wall_start_;
-  std::optional<double> own_start_;
-
-  double others_seconds_ = 0;
-  double cpu_seconds_ = 0;
-  double wall_seconds_ = 0;
-  double left_out_seconds_ = 0;
-  std::int64_t calls_ = 0;
-};
-
-/// What the check of threads may ask of a kernel.
-struct KernelCalls {
-  std::function<void()> call;
-  /// Readies the inputs for up to that many calls, and returns how many may be made. On old inputs, a kernel
-  /// that keeps results would need no threads.
-  std::function<std::int64_t(std::int64_t calls)> prepare;
-  std::function<bool()> has_more_writers;  ///< Whether more threads write the output than were declared.
-  bool from_user = false;
+  RotatingKernel* rotation_;
+  std::function<void()> call_;
+  bool is_long_;
+  std::optional<FreshInputs> fresh_;
 };
 
 /// Over calls for `seconds`, but for their preparation, in which up to `threads` may be busy.
-inline CpuUse cpu_use_of(const KernelCalls& kernel, int threads, double seconds) {
+inline CpuUse cpu_use_of(KernelCalls& kernel, int threads, double seconds) {
   CpuUse use;
   use.start();
   std::int64_t calls = 0;
@@ -126,13 +88,13 @@ inline CpuUse cpu_use_of(const KernelCalls& kernel, int threads, double seconds)
     for (std::int64_t i = 0; i < batch; ++i, ++calls) kernel.call();
   }
   use.stop(calls);
-  use.leave_out(preparing, threads);
+  use.exclude_stretch(preparing, threads);
   return use;
 }
 
 /// Whether the threads that are busy anyway do a part of a call. If they do, then with all on one CPU the
 /// caller either sleeps in each call, or takes longer, as it spins or does their part too.
-inline bool depends_on_other_threads(const KernelCalls& kernel, double usual_seconds) {
+inline bool depends_on_other_threads(KernelCalls& kernel, double usual_seconds) {
   const auto wanted = static_cast<std::int64_t>(std::clamp(1e-4 / usual_seconds, 1.0, 1e4));
   std::int64_t calls = 0;
   // The least time would be that of a call which another thread finished while the caller was preempted.
@@ -163,7 +125,7 @@ inline bool depends_on_other_threads(const KernelCalls& kernel, double usual_sec
 /// ones suggest so, since the system counts another thread's time in ticks, and the program may have busy
 /// threads too. `samples` are their times, and with `has_setup` they include a set-up.
 inline std::string excess_threads(const CpuUse& timed, const std::vector<double>& samples, bool has_setup,
-                                  int threads, const KernelCalls& kernel) {
+                                  int threads, KernelCalls& kernel) {
   // A result leaves out a slow start, in which a further thread may have had no CPU yet. Those calls would
   // hide it.
   const std::size_t last = std::min<std::size_t>(samples.size(), 40);
@@ -175,7 +137,7 @@ inline std::string excess_threads(const CpuUse& timed, const std::vector<double>
     return use.busy_cpus() > limit || (threads == 1 && use.is_shared_out(usual));
   };
   const bool is_diluted = has_setup && timed.others_seconds_per_call() > (limit - 1) * usual;
-  if (!is_beyond(timed) && !is_diluted && !(has_sped_up && kernel.from_user)) return {};
+  if (!is_beyond(timed) && !is_diluted && !(has_sped_up && kernel.is_from_user())) return {};
   // Another program may keep a second thread from its CPU for a while.
   CpuUse again = cpu_use_of(kernel, threads, 0.1);
   for (int turn = 0; turn < 3 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual); ++turn)
@@ -186,14 +148,15 @@ inline std::string excess_threads(const CpuUse& timed, const std::vector<double>
   pause.start();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   pause.stop(1);
-  const double idle = pause.busy_cpus() * again.weight_of_background();
+  const double idle = pause.busy_cpus() * again.whole_over_counted_time();
   const bool is_own =
-      idle < 0.05 || kernel.has_more_writers() ||
+      idle < 0.05 || kernel.has_more_writers_than(threads) ||
       (threads == 1 ? depends_on_other_threads(kernel, usual) : again.busy_cpus() - idle > limit);
   if (!is_own) return {};
   // A thread that spins has done so during the preparation too.
-  const double busy = idle < 0.05 ? std::max(again.busy_cpus(), again.cpu_seconds_per_call() / usual)
-                                  : threads + ((again.busy_cpus() - threads) / again.weight_of_background());
+  const double busy = idle < 0.05
+                          ? std::max(again.busy_cpus(), again.cpu_seconds_per_call() / usual)
+                          : threads + ((again.busy_cpus() - threads) / again.whole_over_counted_time());
   return concat("it kept ", format_short(busy), " CPUs busy, and the backend has ", threads,
                 threads == 1 ? " thread" : " threads", "; set the backend's `threads` to the kernel's");
 }

@@ -20,7 +20,6 @@
 #include "flopwatch/bench/op/fresh_inputs.hpp"
 #include "flopwatch/bench/op/input_reuse.hpp"
 #include "flopwatch/bench/op/op_counters.hpp"
-#include "flopwatch/bench/op/output_writers.hpp"
 #include "flopwatch/bench/op/thread_check.hpp"
 #include "flopwatch/harness/loop.hpp"
 #include "flopwatch/harness/statistics.hpp"
@@ -189,42 +188,9 @@ class TimedKernel final : public SampleObserver {
   }
 
   void check_threads(int threads) {
-    // A set-up may have threads of its own, and shared writing has those of OpenMP.
-    FreshInputs alone(rotation_, std::ref(*this), {});
-    const PrepareCalls prepare = [&](std::int64_t calls) -> std::int64_t {
-      TimedInputs& inputs = rotation_.inputs();
-      if (fresh_) {
-        alone.renew_on(1);
-        return 1;
-      }
-      if (!rotation_.needs_renewal()) return calls;
-      if (inputs.windows_left() <= 0) {
-        inputs.renew();
-        if (call_seconds_ <= long_call_seconds) (*this)();
-      }
-      return std::min(calls, inputs.windows_left());
-    };
-    const KernelCalls calls{.call = std::ref(*this),
-                            .prepare = prepare,
-                            .has_more_writers = [&] { return has_more_writers_than(threads, prepare); },
-                            .from_user = rotation_.kernel().from_user};
+    KernelCalls calls(rotation_, std::ref(*this), call_seconds_, fresh_.has_value());
     const std::string excess = excess_threads(use_, samples_, static_cast<bool>(setup_), threads, calls);
     if (!excess.empty()) fail(excess, unbounded_error);
-  }
-
-  /// The output gets memory of its own for this, so that the timed one keeps its huge pages.
-  bool has_more_writers_than(int threads, const PrepareCalls& prepare) {
-    const auto output = std::ranges::find(op_.operands(), Access::write, &Operand::access);
-    if (output == op_.operands().end() || call_seconds_ > long_call_seconds) return false;
-    const Index bytes = stored_bytes(*output);
-    if (bytes > device_.free_bytes().value_or(largest_index) / 2) return false;
-    const GuardedBuffer memory(device_, bytes);
-    return has_more_writers(threads, memory.data(), to_size(bytes), [&] {
-      prepare(1);
-      Arguments arguments = rotation_.advance();
-      arguments.pointers[to_size(output - op_.operands().begin())] = memory.data();
-      rotation_.kernel().run(arguments);
-    });
   }
 
   void call_with_setup() {
