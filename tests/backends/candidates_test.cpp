@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwatch/ops.hpp"
@@ -202,6 +203,38 @@ TEST_CASE("16-bit kernels are right across the edges of their buffers") {
           "conv ic16ih9oc32kh3sh2 dtype=bf16 weights_dtype=f32 pass=backward-data residual derivative=relu",
           "conv ic16ih9oc32kh3 dtype=bf16 weights_dtype=f32 pass=backward-weights"}) {
       if (device.info().backend != "remote") check_candidates(device, parse_op(text));
+    }
+  }
+}
+
+TEST_CASE("passes over rows are right where a band is ragged, or a row is cut") {
+  for (const AnyBackend& device : devices()) {
+    if (device.info().backend != "onednn") continue;
+    for (const auto& [rows, width] :
+         {std::pair{131, 24}, {67, 31}, {37, 33}, {9, 513}, {6, 1025}, {2, 1600}}) {
+      for (const char* const dtype : {" dtype=f32", " dtype=f16", " dtype=bf16"}) {
+        for (const char* const start :
+             {"batch-norm training residual activation=relu6", "batch-norm-backward activation=relu",
+              "bias-gradient", "layer-norm", "layer-norm-backward", "layer-norm-backward parameters"})
+          check_candidates(device,
+                           parse_op(detail::concat(start, " rows=", rows, " channels=", width, dtype)));
+        for (const char* const start :
+             {"softmax batch=3 masked rows=", "softmax backward rows=", "dropout residual batch="})
+          check_candidates(device, parse_op(detail::concat(start, rows, " width=", width, dtype)));
+      }
+    }
+  }
+}
+
+TEST_CASE("Winograd's kernels are right on 16-bit images") {
+  for (const AnyBackend& device : devices()) {
+    if (device.info().backend != "onednn") continue;
+    for (const char* const problem : {"conv mb2ic16ih19oc24kh3ph1", "conv mb1ic8ih15oc144kh5ph7"}) {
+      for (const char* const form :
+           {" dtype=bf16 bias residual activation=relu", " dtype=f16 weights_dtype=f32",
+            " dtype=bf16 pass=backward-data residual derivative=relu", " dtype=f16 pass=backward-weights",
+            " dtype=bf16 weights_dtype=f32 pass=backward-weights"})
+        check_candidates(device, parse_op(detail::concat(problem, form)));
     }
   }
 }

@@ -3,6 +3,7 @@
 // Conversions between element types, in host memory.
 
 #include <type_traits>
+#include <utility>
 
 #include "flopwatch/core/dtype.hpp"
 #include "flopwatch/core/shape.hpp"

@@ -92,6 +92,16 @@ inline bool has_avx512() {
 #endif
 }
 
+/// With the extensions for bytes, words and narrower vectors, which only the Xeon Phi lacks.
+inline bool has_avx512_core() {
+#if FLOPWATCH_ASKS_X86
+  return has_avx512() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl");
+#else
+  return false;
+#endif
+}
+
 inline bool has_avx512_vnni() {
 #if FLOPWATCH_ASKS_X86
   return has_avx512() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
@@ -115,12 +125,23 @@ template <class Body>
 [[gnu::target("avx2,fma"), gnu::flatten]] void run_with_avx2(const Body& body) {
   body();
 }
+
+template <class Body>
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma"), gnu::flatten]] void run_with_avx512(
+    const Body& body) {
+  body();
+}
 #endif
 
-/// Calls `body`, which is compiled twice with all that it calls: for AVX2, and for the program's own target.
+/// Calls `body`, which is compiled with all that it calls for AVX-512, for AVX2, and for the program's own
+/// target.
 template <class Body>
 void vectorized(const Body& body) {
 #if FLOPWATCH_X86
+  if (has_avx512_core()) {
+    run_with_avx512(body);
+    return;
+  }
   if (has_avx2_fma()) {
     run_with_avx2(body);
     return;

@@ -11,9 +11,10 @@ namespace flopwatch::detail::onednn {
 /// The forward pass only: oneDNN's backward pass needs indices that the op does not keep.
 template <std::same_as<Pool> D>
 void add_kernels(Kernels& kernels, const Context& context, const D& op) {
-  if (op.backward) return;
-  const Layout x({op.batch, op.channels, op.input.height, op.input.width}, f32, Tag::nhwc);
-  const Layout y({op.batch, op.channels, op.output().height, op.output().width}, f32, Tag::nhwc);
+  const DType dtype = float_type(op.dtype);
+  if (op.backward || !has_instructions(dtype)) return;
+  const Layout x({op.batch, op.channels, op.input.height, op.input.width}, type_of(dtype), Tag::nhwc);
+  const Layout y({op.batch, op.channels, op.output().height, op.output().width}, type_of(dtype), Tag::nhwc);
   dnnl::algorithm algorithm = dnnl::algorithm::pooling_max;
   if (op.mode == Pooling::average) algorithm = dnnl::algorithm::pooling_avg_include_padding;
   if (op.mode == Pooling::average_inside) algorithm = dnnl::algorithm::pooling_avg_exclude_padding;

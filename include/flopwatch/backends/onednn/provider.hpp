@@ -64,12 +64,8 @@ void add_own_kernels(Kernels& kernels, const D& op, int threads) {
   }
   if constexpr (is_any_of<D, Matmul, Conv>) {
 #if FLOPWATCH_X86
-    for (const cpu::Tiler& tiler : cpu::usable_tilers()) {
+    for (const cpu::Tiler& tiler : cpu::usable_tilers())
       kernels.push_back(cpu::gemm_kernel(tiler, op, threads));
-      if constexpr (std::is_same_v<D, Conv>) {
-        if (suits_winograd(op)) kernels.push_back(cpu::winograd::make_kernel(tiler, op, threads));
-      }
-    }
 #endif
   } else if constexpr (is_any_of<D, Int4Matmul, CausalAttention>) {
     kernels = cpu::make_kernels(op, threads);
@@ -96,6 +92,10 @@ void add_vendor_kernels(Kernels& kernels, const Context& context, const D& op) {
   }
 }
 
+inline bool has_narrow_operand(const Op& op) {
+  return has_operand_of(op, DType::f16) || has_operand_of(op, DType::bf16);
+}
+
 inline void widen_all(Kernels& kernels, const Op& op, const Op& wide, int threads) {
   for (Kernel& kernel : kernels) kernel = cpu::with_widening(std::move(kernel), op, wide, threads);
 }
@@ -116,10 +116,9 @@ Kernels candidates_for(const Context& context, const Op& op, bool vendor_only, b
   Kernels kernels;
   if (with_copies && (!vendor_only || !is_product(op))) add_own_kernels(kernels, taken, context.threads);
   if (with_copies) add_vendor_kernels(kernels, context, taken);
-  const auto is_narrow = [](const Operand& operand) { return size_of(operand.dtype) == 2; };
-  if (!needs_f32<D> || std::ranges::none_of(op.operands(), is_narrow)) return kernels;
+  if (!needs_f32<D> || !has_narrow_operand(op)) return kernels;
   widen_all(kernels, op, Op(taken), context.threads);
-  if constexpr (is_any_of<D, Matmul, Conv>) {
+  if constexpr (is_any_of<D, Matmul, Conv, Pool>) {
     const std::size_t widened = kernels.size();
     if (op.dtype() != DType::f32) add_vendor_kernels(kernels, context, description);
     describe_narrow(kernels, widened, op);
@@ -137,6 +136,23 @@ Kernels matmul_candidates(const Context& context, const Op& op, bool vendor_only
   const bool too_large = b.dtype != DType::f32 && !b.constant && stored_bytes(b) > Index{1} << 25;
   Kernels kernels = candidates_for<D>(context, op, false, !too_large);
   kernels.push_back(cpu::streamed_kernel(matmul, context.threads, cpu::best_dot(b.dtype)));
+  return kernels;
+}
+
+/// Winograd's kernels widen 16-bit images tile by tile, so only the weights need a copy.
+template <std::same_as<Conv> D>
+Kernels conv_candidates(const Context& context, const Op& op, bool vendor_only) {
+  Kernels kernels = candidates_for<D>(context, op, vendor_only);
+#if FLOPWATCH_X86
+  D conv = *op.as<D>();
+  if (vendor_only || !suits_winograd(conv)) return kernels;
+  conv.weights_dtype = DType::f32;
+  for (const cpu::Tiler& tiler : cpu::usable_tilers()) {
+    Kernel kernel = cpu::winograd::make_kernel(tiler, conv, context.threads);
+    if (has_narrow_operand(op)) kernel = cpu::with_widening(std::move(kernel), op, Op(conv), context.threads);
+    kernels.push_back(std::move(kernel));
+  }
+#endif
   return kernels;
 }
 
@@ -195,6 +211,8 @@ class Provider : public CpuRoofProvider {
     const Context context{context_.engine, context_.stream, threads};
     if constexpr (std::is_same_v<D, Matmul>) {
       return on_threads(matmul_candidates<D>(context, op, vendor_only_), op, threads, context_.threads);
+    } else if constexpr (std::is_same_v<D, Conv>) {
+      return on_threads(conv_candidates<D>(context, op, vendor_only_), op, threads, context_.threads);
     } else {
       return on_threads(candidates_for<D>(context, op, vendor_only_), op, threads, context_.threads);
     }

@@ -41,9 +41,9 @@ inline float gelu_tanh_logit(float x) {
 inline float gelu_tanh_derivative(float x) {
   const float odds = exponential(-std::fabs(gelu_tanh_logit(x)));
   const float larger = 1 / (1 + odds);
-  const float smaller = odds * larger;
-  const float weight = x * smaller * larger * static_cast<float>(gelu_tanh_scale);
-  return select(x < 0, smaller, larger) + weight + (weight * x * x * static_cast<float>(3 * gelu_tanh_cubic));
+  const float lesser = odds * larger;
+  const float weight = x * lesser * larger * static_cast<float>(gelu_tanh_scale);
+  return select(x < 0, lesser, larger) + weight + (weight * x * x * static_cast<float>(3 * gelu_tanh_cubic));
 }
 
 [[gnu::noinline]] inline void activate(Activation activation, const float* x, float* y, Index count) {
@@ -97,6 +97,22 @@ inline float gelu_tanh_derivative(float x) {
       break;
     case Activation::gelu_tanh: each([](float g, float x) { return g * gelu_tanh_derivative(x); }); break;
   }
+}
+
+/// y[i] = activation(value(i)). ReLU is cheap and common enough to have a loop of its own.
+template <class Value>
+void store_activated(Activation activation, float* y, Index count, Value value) {
+  if (activation == Activation::relu) {
+    FLOPWATCH_SIMD
+    for (Index i = 0; i < count; ++i) {
+      const float sum = value(i);
+      y[i] = select(sum < 0, 0, sum);
+    }
+    return;
+  }
+  FLOPWATCH_SIMD
+  for (Index i = 0; i < count; ++i) y[i] = value(i);
+  if (activation != Activation::none) activate(activation, y, y, count);
 }
 
 /// y = a + b

@@ -1,116 +1,141 @@
 #pragma once
 
-// Passes over [rows, channels] in dense pieces, and the sums down its columns.
+// The sums down the columns of [rows, channels].
 
 #include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
 
-#include "flopwatch/kernels/cpu/stored.hpp"
+#include "flopwatch/kernels/cpu/pieces.hpp"
 
 namespace flopwatch::detail::cpu {
-
-/// Some whole rows, or a part of one.
-struct Piece {
-  Index first = 0;  ///< Its first element.
-  Index count = 0;
-  Index row = 0;
-  Index channel = 0;
-  Index width = 0;
-};
-
-/// Calls `body` on pieces of at most `most` elements. A row is cut only if it is longer than `longest`.
-template <class Body>
-void for_pieces(Span rows, Index channels, Index most, Index longest, const Body& body) {
-  const Index height = std::max<Index>(most / channels, 1);
-  for (Index row = rows.begin; row < rows.end; row += height) {
-    for (Index channel = 0; channel < channels; channel += longest) {
-      const Index width = std::min(longest, channels - channel);
-      body(Piece{(row * channels) + channel, std::min(height, rows.end - row) * width, row, channel, width});
-    }
-  }
-}
 
 /// Two sums per channel, in double and in a fixed order, kept in a kernel's workspace.
 class ChannelSums {
  public:
-  ChannelSums(Kernel& kernel, int threads, Index rows, Index channels)
+  /// Without `by_rows`, a term must not use its row.
+  ChannelSums(Kernel& kernel, int threads, const PieceGrid& grid, bool by_rows = false)
       : threads_(threads),
-        rows_(rows),
-        channels_(channels),
-        part_stride_(round_up(2 * channels, 16)),
-        offset_(reserve_workspace(
-            kernel, product({part_count(threads, rows, channels), part_stride_, size_of(DType::f64)}))) {}
+        by_rows_(by_rows),
+        grid_(grid),
+        groups_(divide_up(grid.bands(), ways)),
+        parts_(part_count(threads, groups_, ways * grid.band_elements())),
+        stride_(round_up(grid.band_elements(), 8)),
+        offset_(reserve_workspace(kernel, product({parts_, 2, stride_, size_of(DType::f64)}))) {}
 
-  /// Sums `first` and `second`, which take `(a, b, row, channel)` of each element. The second sums follow the
-  /// first.
+  struct Sums {
+    const double* first;
+    const double* second;
+  };
+
+  /// Sums `first` and `second`, which take `(a, b, place, row)` of each element, with its place in its band.
+  /// They must give 0 where a and b are 0.
   template <class First, class Second>
-  const double* operator()(void* workspace, Stored a, Stored b, const First& first,
-                           const Second& second) const {
+  Sums operator()(void* workspace, Stored a, Stored b, const First& first, const Second& second) const {
     auto* const sums = offset_by<double>(workspace, offset_);
-    const Index parts = part_count(threads_, rows_, channels_);
     // Each thread goes backward through its share: the end is what the kernel before left in the cache, and
     // the start is what the pass after needs first.
-    for_rows(threads_, rows_, channels_, [&](Span, Index turn) {
-      const Index part = mirrored_part(threads_, parts, turn);
-      const Span rows = share(rows_, parts, part);
-      double* const own = sums + (part * part_stride_);
-      std::fill_n(own, 2 * channels_, 0.0);
-      Buffers<buffered> buffers;
-      const Index most = a.is_wide() ? rows.size() * channels_ : buffered;
-      for_pieces(rows, channels_, most, most, [&](const Piece& piece) {
-        const float* const as = a.read(piece.first, piece.count, buffers.first());
-        const float* const bs = b.data() == nullptr ? as : b.read(piece.first, piece.count, buffers.second());
-        add_rows(piece, as, bs, first, second, own + piece.channel, own + channels_ + piece.channel);
-      });
-    });
-    for (Index part = 1; part < parts; ++part) {
-      for (Index c = 0; c < 2 * channels_; ++c) sums[c] += sums[(part * part_stride_) + c];
+    const auto sum_part = [&]<LoopElement T>(T, Span, Index turn) {
+      const Index part = mirrored_part(threads_, parts_, turn);
+      const Span groups = share(groups_, parts_, part);
+      double* const own = sums + (2 * part * stride_);
+      std::fill_n(own, 2 * stride_, 0.0);
+      alignas(64) std::array<Buffer<T>, 2 * ways> buffers;  // NOLINT(*-member-init): written first
+      for (Index band = ways * groups.begin; band < (ways * groups.begin) + groups.size(); ++band) {
+        for (Index slice = 0; slice < grid_.slices(); ++slice) {
+          const Piece whole = grid_.piece(0, slice);
+          std::array<Way<T>, ways> all;  // NOLINT(*-member-init): filled next
+          for (std::size_t way = 0; way < ways; ++way) {
+            const Index number = band + (static_cast<Index>(way) * groups.size());
+            const Piece piece = number < grid_.bands() ? grid_.piece(number, slice) : Piece{};
+            const T* const as = padded(a, piece, whole.count, buffers[way].data());
+            all[way] = {as,
+                        b.data() == nullptr ? as : padded(b, piece, whole.count, buffers[ways + way].data()),
+                        piece.row};
+          }
+          add_pieces(whole, all, first, second, own);
+        }
+      }
+      fold(own);
+      fold(own + stride_);
+    };
+    for_typed_rows(threads_, groups_, ways * grid_.band_elements(), a.dtype() == DType::bf16, sum_part);
+    for (Index part = 1; part < parts_; ++part) {
+      for (const Index kind : {0, 1})
+        add_sums(sums + (kind * stride_), sums + (((2 * part) + kind) * stride_), grid_.channels());
     }
-    return sums;
+    return {sums, sums + stride_};
   }
 
  private:
-  static constexpr Index buffered = 4096;
+  /// A band of each quarter of a part at once: the sums are loaded less often, and four streams keep more
+  /// reads in flight than one.
+  static constexpr Index ways = 4;
 
-  template <class First, class Second>
-  static void add_rows(Piece piece, const float* a, const float* b, First first, Second second,
-                       double* firsts, double* seconds) {
-    const Index n = piece.width;
-    const Index end = piece.row + (piece.count / n);
-    Index row = piece.row;
-    // A row of each quarter at once: the sums are loaded less often, and four streams keep more reads in
-    // flight than one.
-    const Index quarter = (end - row) / 4;
-    const Index apart = quarter * n;
-    for (; row < piece.row + quarter; ++row, a += n, b += n) {
-      const auto one = [=](Index r, Index c) {
-        return first(a[(r * apart) + c], b[(r * apart) + c], row + (r * quarter), piece.channel + c);
-      };
-      const auto other = [=](Index r, Index c) {
-        return second(a[(r * apart) + c], b[(r * apart) + c], row + (r * quarter), piece.channel + c);
+  /// The extra elements keep the buffers out of each other's cache sets.
+  template <LoopElement T>
+  using Buffer = std::array<T, chunk_elements + 32>;
+
+  template <LoopElement T>
+  struct Way {
+    const T* a;
+    const T* b;
+    Index row;
+  };
+
+  /// The last band may be short, or missing. Zeros then make up the `wanted` elements.
+  template <LoopElement T>
+  static const T* padded(const Stored& stored, const Piece& piece, Index wanted, T* buffer) {
+    float* room = nullptr;
+    if constexpr (std::same_as<T, float>) room = buffer;
+    const T* const values = stored.read<T>(piece.first, piece.count, room);
+    if (piece.count == wanted) return values;
+    if (values != buffer) std::copy_n(values, piece.count, buffer);
+    std::fill(buffer + piece.count, buffer + wanted, T{});
+    return buffer;
+  }
+
+  template <LoopElement T, class First, class Second>
+  void add_pieces(Piece piece, std::array<Way<T>, ways> all, First first, Second second, double* sums) const {
+    double* const firsts = sums + piece.channel;
+    double* const seconds = firsts + stride_;
+    const Index width = by_rows_ ? std::min(piece.count, grid_.channels()) : piece.count;
+    for (Index begin = 0; begin < piece.count; begin += width) {
+      const auto sum = [=](const auto& term, Index i) -> double {
+        const auto of = [&](const Way<T>& way) {
+          return term(value_of(way.a[i]), value_of(way.b[i]), piece.channel + i, way.row);
+        };
+        return (of(all[0]) + of(all[1])) + (of(all[2]) + of(all[3]));
       };
       FLOPWATCH_SIMD
-      for (Index c = 0; c < n; ++c) {
-        const double ones = (one(0, c) + one(1, c)) + (one(2, c) + one(3, c));
-        const double others = (other(0, c) + other(1, c)) + (other(2, c) + other(3, c));
-        firsts[c] += ones;
-        seconds[c] += others;
+      for (Index i = begin; i < begin + width; ++i) {
+        const double ones = sum(first, i);
+        const double others = sum(second, i);
+        firsts[i] += ones;
+        seconds[i] += others;
       }
-    }
-    a += 3 * apart;
-    b += 3 * apart;
-    for (row += 3 * quarter; row < end; ++row, a += n, b += n) {
-      FLOPWATCH_SIMD
-      for (Index c = 0; c < n; ++c) {
-        firsts[c] += first(a[c], b[c], row, piece.channel + c);
-        seconds[c] += second(a[c], b[c], row, piece.channel + c);
-      }
+      for (Way<T>& way : all) way.row = std::min(way.row + 1, grid_.rows() - 1);
     }
   }
 
+  static void add_sums(double* to, const double* from, Index count) {
+    FLOPWATCH_SIMD
+    for (Index i = 0; i < count; ++i) to[i] += from[i];
+  }
+
+  /// From a sum for each place in a band to one for each channel.
+  void fold(double* sums) const {
+    for (Index first = grid_.channels(); first < grid_.band_elements(); first += grid_.channels())
+      add_sums(sums, sums + first, grid_.channels());
+  }
+
   int threads_;
-  Index rows_;
-  Index channels_;
-  Index part_stride_;
+  bool by_rows_;
+  PieceGrid grid_;
+  Index groups_;
+  Index parts_;
+  Index stride_;
   Index offset_;
 };
 

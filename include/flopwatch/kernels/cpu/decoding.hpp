@@ -10,7 +10,7 @@
 
 #include "flopwatch/core/finite.hpp"
 #include "flopwatch/kernels/cpu/activation.hpp"
-#include "flopwatch/kernels/cpu/rowwise.hpp"
+#include "flopwatch/kernels/cpu/row_sums.hpp"
 #include "flopwatch/ops/advance.hpp"
 #include "flopwatch/ops/common/kv_cache.hpp"
 #include "flopwatch/ops/embed_tokens.hpp"

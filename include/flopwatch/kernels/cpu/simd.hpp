@@ -1,10 +1,12 @@
 #pragma once
 
-// Loops over floats that use AVX2 where the CPU has it, whatever flags the program is compiled with.
+// Loops over floats that use AVX-512 or AVX2 where the CPU has them, whatever flags the program is compiled
+// with.
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 
 #include "flopwatch/kernels/cpu/threads.hpp"
@@ -23,6 +25,7 @@ namespace flopwatch::detail::cpu {
 
 inline constexpr Index lanes = 8;
 using Lanes [[gnu::vector_size(lanes * sizeof(float))]] = float;
+using WideLanes [[gnu::vector_size(2 * lanes * sizeof(float))]] = float;
 
 /// How many parts to cut `rows` of `width` elements into. Little work is not worth waking a thread for.
 inline Index part_count(int threads, Index rows, Index width) {
@@ -30,12 +33,17 @@ inline Index part_count(int threads, Index rows, Index width) {
   return std::clamp<Index>(rows * width / least_elements, 1, std::min(rows, Index{4} * threads));
 }
 
-/// Calls `body(span, part)`, vectorized and in parallel, for each of part_count spans of rows.
+/// Calls `body(span, part)` in parallel, for each of part_count spans of rows.
+template <class Body>
+void for_spans(int threads, Index rows, Index width, const Body& body) {
+  const Index parts = part_count(threads, rows, width);
+  parallel_for(threads, parts, [&](Index part, Index) { body(share(rows, parts, part), part); });
+}
+
+/// The same, vectorized.
 template <class Body>
 void for_rows(int threads, Index rows, Index width, const Body& body) {
-  const Index parts = part_count(threads, rows, width);
-  parallel_for(threads, parts,
-               [&](Index part, Index) { vectorized([&] { body(share(rows, parts, part), part); }); });
+  for_spans(threads, rows, width, [&](Span span, Index part) { vectorized([&] { body(span, part); }); });
 }
 
 /// A piece of this many floats stays in the first-level cache between two loops over it.
@@ -66,8 +74,8 @@ inline constexpr std::uintptr_t stream_ahead_bytes = 2048;
 /// trap.
 inline float select(bool condition, float yes, float no) {
   const std::uint32_t mask = 0U - static_cast<std::uint32_t>(condition);
-  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(yes) & mask) |
-                              (std::bit_cast<std::uint32_t>(no) & ~mask));
+  const auto bits = std::bit_cast<std::uint32_t>(no);
+  return std::bit_cast<float>(bits ^ ((bits ^ std::bit_cast<std::uint32_t>(yes)) & mask));
 }
 
 /// As std::isnan, which -ffast-math makes false. Unlike is_nan, it can be vectorized.
@@ -75,19 +83,27 @@ inline bool has_nan_bits(float value) {
   return (std::bit_cast<std::int32_t>(value) & 0x7fffffff) > 0x7f800000;
 }
 
+/// As std::min, in which GCC sees a branch.
+template <std::integral T>
+T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
 /// e^x within 2 units in the last place. It gives 0 below -87, where subnormals begin, and saturates
 /// above 88.
 inline float exponential(float x) {
-  const float clamped = select(x > 88.0F, 88.0F, select(x >= -87.0F, x, -87.0F));
+  // As integers, the positive floats keep their order, and so do the magnitudes of the negative ones.
+  const std::uint32_t above = smaller(std::bit_cast<std::uint32_t>(x), std::bit_cast<std::uint32_t>(-87.0F));
+  const auto clamped =
+      std::bit_cast<float>(smaller(static_cast<std::int32_t>(above), std::bit_cast<std::int32_t>(88.0F)));
   const auto biased = static_cast<std::int32_t>((clamped * 1.442695041F) + 127.5F);
   const auto n = static_cast<float>(biased - 127);
   const float r =
       (clamped - (n * 0.693145752F)) - (n * 1.42860682e-6F);  // ln 2 in two parts; the first is exact
-  float series = (r * (1.0F / 5040)) + (1.0F / 720);
-  series = (series * r) + (1.0F / 120);
-  series = (series * r) + (1.0F / 24);
-  series = (series * r) + (1.0F / 6);
-  series = (((((series * r) + 0.5F) * r) + 1) * r) + 1;
+  float series = (r * 0.00138145604F) + 0.0083687352F;        // A minimax fit, within 4e-9.
+  series = (series * r) + 0.041668389F;
+  series = (series * r) + 0.166665211F;
+  series = (((((series * r) + 0.49999994F) * r) + 1) * r) + 1;
   const auto power = std::bit_cast<float>(biased << 23);
   return select(has_nan_bits(x), x, select(x >= -87.0F, series * power, 0.0F));
 }

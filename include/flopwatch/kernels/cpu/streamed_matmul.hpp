@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "flopwatch/core/kernel_type.hpp"
-#include "flopwatch/kernels/cpu/rowwise.hpp"
+#include "flopwatch/kernels/cpu/row_sums.hpp"
 #include "flopwatch/kernels/cpu/simd.hpp"
 #include "flopwatch/ops/matmul.hpp"
 

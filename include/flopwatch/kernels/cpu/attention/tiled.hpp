@@ -7,7 +7,7 @@
 
 #include "flopwatch/kernels/cpu/attention/operands.hpp"
 #include "flopwatch/kernels/cpu/gemm/tilers.hpp"
-#include "flopwatch/kernels/cpu/rowwise.hpp"
+#include "flopwatch/kernels/cpu/row_sums.hpp"
 
 namespace flopwatch::detail::cpu {
 

@@ -7,10 +7,29 @@
 #include <array>
 #include <cstddef>
 
+#include "flopwatch/kernels/cpu/activation.hpp"
 #include "flopwatch/kernels/cpu/gemm/gather_gemm.hpp"
 #include "flopwatch/kernels/cpu/winograd/tiling.hpp"
 
 namespace flopwatch::detail::cpu::winograd {
+
+/// The images may have 16 bits.
+struct ConvolutionOperands {
+  explicit ConvolutionOperands(const Arguments& arguments)
+      : source(arguments, arguments.operands->front().name),
+        target(arguments, arguments.operands->back().name),
+        residual(arguments, "residual"),
+        saved(arguments, "saved"),
+        packed(static_cast<const float*>(arguments.pointers[1])),
+        bias(arguments.get<float>("bias")) {}
+
+  Stored source;
+  Stored target;
+  Stored residual;
+  Stored saved;
+  const float* packed;
+  const float* bias;
+};
 
 class Convolution {
  public:
@@ -37,14 +56,15 @@ class Convolution {
     });
   }
 
-  void run(const GatherOperands& operands, float* workspace) const {
+  void run(const ConvolutionOperands& operands, float* workspace) const {
     parallel_for(threads_, blocks_, [&](Index block, Index thread) {
       const Span tiles = share(tiling_.tiles(), blocks_, block);
       float* const inputs = workspace + (thread * thread_floats());
       float* const products = inputs + (points * plane(depth_));
       float* const pixels = products + (points * plane(columns_));
+      float* const buffer = pixels + tile_floats();
       for (Index t = 0; t < tiles.size(); ++t) {
-        transform<Spread>(tiling_.source_tile(operands.a, tiles.begin + t),
+        transform<Spread>(tiling_.source_tile(operands.source, tiles.begin + t, buffer),
                           evenly_spaced(inputs + (t * depth_), plane(depth_)), depth_);
       }
       multiply(inputs, operands.packed, products, tiles.size());
@@ -52,7 +72,7 @@ class Convolution {
       const Square<float> square = evenly_spaced(pixels, columns_, to_size(tiling_.step()));
       for (Index t = 0; t < tiles.size(); ++t) {
         collect(evenly_spaced<const float>(products + (t * columns_), plane(columns_)), square, columns_);
-        vectorized([&] { finish(operands, pixels, tiling_.corner(tiles.begin + t)); });
+        vectorized([&] { finish(operands, pixels, buffer, tiling_.corner(tiles.begin + t)); });
       }
     });
   }
@@ -70,8 +90,11 @@ class Convolution {
   [[nodiscard]] Index plane(Index width) const {
     return round_up(block_tiles_ * width, line_floats) + line_floats;
   }
+  [[nodiscard]] Index tile_floats() const {
+    return round_up(tiling_.step() * tiling_.step() * columns_, line_floats);
+  }
   [[nodiscard]] Index thread_floats() const {
-    return (points * (plane(depth_) + plane(columns_))) + (tiling_.step() * tiling_.step() * columns_);
+    return (points * (plane(depth_) + plane(columns_))) + tile_floats() + tiling_.buffer_floats();
   }
 
   void pack_stretch(const float* w, Index panel, Span terms, float* packed) const {
@@ -122,22 +145,23 @@ class Convolution {
   }
 
   /// Applies the epilogue to those pixels of a tile that lie inside the image, and stores them.
-  void finish(const GatherOperands& operands, float* pixels, Corner at) const {
+  void finish(const ConvolutionOperands& operands, float* pixels, float* buffer, Corner at) const {
     const Images& target = tiling_.target();
     const Index count = std::min(tiling_.step(), target.size.width - at.x) * columns_;
     const Index end = std::min(at.y + tiling_.step(), target.size.height);
     for (; at.y < end; ++at.y, pixels += tiling_.step() * columns_) {
       const Index i = Tiling::offset(target, at);
-      float* const c = operands.c + i;
+      float* const c = operands.target.place(i, pixels);
       for (Index j = 0; op_.epilogue.bias && j < count; j += columns_)
         add(pixels + j, operands.bias, pixels + j, columns_);
-      if (op_.epilogue.residual) add(pixels, operands.residual + i, pixels, count);
+      if (op_.epilogue.residual) add(pixels, operands.residual.read(i, count, buffer), pixels, count);
       if (op_.epilogue.derivative == Activation::none) {
         activate(op_.epilogue.activation, pixels, c, count);
       } else {
         activate(op_.epilogue.activation, pixels, pixels, count);
-        activate_backward(op_.epilogue.derivative, pixels, operands.saved + i, c, count);
+        activate_backward(op_.epilogue.derivative, pixels, operands.saved.read(i, count, buffer), c, count);
       }
+      operands.target.write(i, count, c);
     }
   }
 

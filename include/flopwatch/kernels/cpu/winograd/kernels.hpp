@@ -18,7 +18,7 @@ Kernel convolution_kernel(const Tiler& tiler, const D& op, int threads) {
   const auto convolution = std::make_shared<const Convolution>(tiler, op, threads);
   return {.run =
               [=](const Arguments& arguments) {
-                convolution->run(gather_operands(arguments), static_cast<float*>(arguments.workspace));
+                convolution->run(ConvolutionOperands(arguments), static_cast<float*>(arguments.workspace));
               },
           .workspace_bytes = product({convolution->workspace_floats(), size_of(DType::f32)}),
           .packing = Packing{"w", product({convolution->packed_floats(), size_of(DType::f32)}),
@@ -32,13 +32,13 @@ Kernel weight_gradient_kernel(const Tiler& tiler, const D& op, int threads) {
   const auto gradient = std::make_shared<const WeightGradient>(tiler, op, threads);
   return {.run =
               [=](const Arguments& arguments) {
-                gradient->run(arguments.get<float>("x"), arguments.get<float>("dy"),
-                              arguments.get<float>("dw"), static_cast<float*>(arguments.workspace));
+                gradient->run({arguments, "x"}, {arguments, "dy"}, arguments.get<float>("dw"),
+                              static_cast<float*>(arguments.workspace));
               },
           .workspace_bytes = product({gradient->workspace_floats(), size_of(DType::f32)})};
 }
 
-/// For an op that `suits_winograd`.
+/// For an op that `suits_winograd`, and whose weights are f32.
 template <std::same_as<Conv> D>
 Kernel make_kernel(const Tiler& tiler, const D& op, int threads) {
   Kernel kernel = op.pass == ConvPass::backward_weights ? weight_gradient_kernel(tiler, op, threads)

@@ -3,10 +3,11 @@
 // How a convolution's images are cut into the overlapping tiles that Winograd's algorithm works on.
 
 #include <algorithm>
-#include <cstddef>
+#include <array>
 #include <utility>
 #include <vector>
 
+#include "flopwatch/kernels/cpu/stored.hpp"
 #include "flopwatch/kernels/cpu/winograd/transforms.hpp"
 #include "flopwatch/ops/conv.hpp"
 
@@ -56,13 +57,16 @@ class Tiling {
     return {tile / across_ / down_, tile / across_ % down_ * step_, tile % across_ * step_};
   }
 
+  /// What `source_tile` and `target_tile` need to widen 16-bit pixels in.
+  [[nodiscard]] Index buffer_floats() const { return round_up(points * std::ssize(zeros_), 16); }
+
   /// Pixels outside the images read as zeros, as do tiles after the last.
-  [[nodiscard]] Square<const float> source_tile(const float* source, Index tile) const {
+  [[nodiscard]] Square<const float> source_tile(const Stored& source, Index tile, float* buffer) const {
     const Corner at = corner(tile);
-    return pixels(source, source_, {at.image, at.y - top_, at.x - left_});
+    return pixels(source, source_, {at.image, at.y - top_, at.x - left_}, side, buffer);
   }
-  [[nodiscard]] Square<const float> target_tile(const float* target, Index tile) const {
-    return pixels(target, target_, corner(tile));
+  [[nodiscard]] Square<const float> target_tile(const Stored& target, Index tile, float* buffer) const {
+    return pixels(target, target_, corner(tile), step_, buffer);
   }
 
   static Index offset(const Images& images, const Corner& at) {
@@ -70,16 +74,18 @@ class Tiling {
   }
 
  private:
-  [[nodiscard]] Square<const float> pixels(const float* data, const Images& images, const Corner& at) const {
+  [[nodiscard]] Square<const float> pixels(const Stored& data, const Images& images, const Corner& at,
+                                           Index size, float* buffer) const {
     Square<const float> square;  // NOLINT(*-member-init): filled next
-    for (std::size_t i = 0; i < side; ++i) {
-      const Index y = at.y + static_cast<Index>(i);
-      const bool row_inside = at.image < batch_ && y >= 0 && y < images.size.height;
-      for (std::size_t j = 0; j < side; ++j) {
-        const Index x = at.x + static_cast<Index>(j);
-        const bool inside = row_inside && x >= 0 && x < images.size.width;
-        square[i][j] = inside ? data + offset(images, {at.image, y, x}) : zeros_.data();
-      }
+    for (std::array<const float*, side>& row : square) row.fill(zeros_.data());
+    const Span across{std::max<Index>(at.x, 0), std::min(at.x + size, images.size.width)};
+    if (at.image >= batch_ || across.size() <= 0) return square;
+    for (Index y = std::max<Index>(at.y, 0); y < std::min(at.y + size, images.size.height); ++y) {
+      const float* const row =
+          data.read(offset(images, {at.image, y, across.begin}), across.size() * images.channels,
+                    buffer + ((y - at.y) * size * images.channels));
+      for (Index x = across.begin; x < across.end; ++x)
+        square[to_size(y - at.y)][to_size(x - at.x)] = row + ((x - across.begin) * images.channels);
     }
     return square;
   }

@@ -30,9 +30,10 @@ struct Evaluate {
   static constexpr std::size_t inputs = N;
   static constexpr std::size_t outputs = side;
 
-  [[gnu::always_inline]] static void apply(const std::array<Lanes, N>& in, std::array<Lanes, side>& out) {
-    std::array<Lanes, 2> inner{in[0], near_point * in[1]};  // The even terms, and the odd ones.
-    std::array<Lanes, 2> outer{in[0], far_point * in[1]};
+  template <class V>
+  [[gnu::always_inline]] static void apply(const std::array<V, N>& in, std::array<V, side>& out) {
+    std::array<V, 2> inner{in[0], near_point * in[1]};  // The even terms, and the odd ones.
+    std::array<V, 2> outer{in[0], far_point * in[1]};
     FLOPWATCH_UNROLL_BY(6)
     for (std::size_t i = 2; i < N; ++i) {
       inner[i % 2] += near_powers[i] * in[i];
@@ -49,9 +50,10 @@ struct Collect {
   static constexpr std::size_t inputs = side;
   static constexpr std::size_t outputs = N;
 
-  [[gnu::always_inline]] static void apply(const std::array<Lanes, side>& in, std::array<Lanes, N>& out) {
-    const std::array<Lanes, 2> inner{in[1] + in[2], in[1] - in[2]};
-    const std::array<Lanes, 2> outer{in[3] + in[4], in[3] - in[4]};
+  template <class V>
+  [[gnu::always_inline]] static void apply(const std::array<V, side>& in, std::array<V, N>& out) {
+    const std::array<V, 2> inner{in[1] + in[2], in[1] - in[2]};
+    const std::array<V, 2> outer{in[3] + in[4], in[3] - in[4]};
     FLOPWATCH_UNROLL_BY(6)
     for (std::size_t i = 0; i < N; ++i) {
       out[i] = (near_powers[i] * inner[i % 2]) + (far_powers[i] * outer[i % 2]);
@@ -66,15 +68,16 @@ struct Spread {
   static constexpr std::size_t inputs = side;
   static constexpr std::size_t outputs = side;
 
-  [[gnu::always_inline]] static void apply(const std::array<Lanes, side>& in, std::array<Lanes, side>& out) {
+  template <class V>
+  [[gnu::always_inline]] static void apply(const std::array<V, side>& in, std::array<V, side>& out) {
     constexpr float a = near_powers[2];
     constexpr float b = far_powers[2];
     constexpr float near_scale = 1 / (2 * a * (a - b));
     constexpr float far_scale = 1 / (2 * b * (b - a));
-    const Lanes near_even = near_scale * (in[4] - (b * in[2]));
-    const Lanes near_odd = (near_scale * near_point) * (in[3] - (b * in[1]));
-    const Lanes far_even = far_scale * (in[4] - (a * in[2]));
-    const Lanes far_odd = (far_scale * far_point) * (in[3] - (a * in[1]));
+    const V near_even = near_scale * (in[4] - (b * in[2]));
+    const V near_odd = (near_scale * near_point) * (in[3] - (b * in[1]));
+    const V far_even = far_scale * (in[4] - (a * in[2]));
+    const V far_odd = (far_scale * far_point) * (in[3] - (a * in[1]));
     out = {in[0] + ((1 / (a * b)) * (in[4] - ((a + b) * in[2]))),
            near_even + near_odd,
            near_even - near_odd,
@@ -98,22 +101,23 @@ Square<T> evenly_spaced(T* first, Index pitch, std::size_t size = side) {
 }
 
 /// Applies a map down the columns of a square and then along its rows, for `count` channels.
-template <class Map>
-[[gnu::target("avx2,fma"), gnu::noinline]] void transform(const Square<const float>& from,
-                                                          const Square<float>& to, Index count) {
-  constexpr Index chunk = 16 * lanes;
+template <class Map, class V>
+[[gnu::always_inline]] inline void transform_vectors(const Square<const float>& from, const Square<float>& to,
+                                                     Index count) {
+  constexpr std::size_t width = sizeof(V) / sizeof(float);
+  constexpr Index chunk = 128;
   // NOLINTBEGIN(*-member-init): each is written before it is read
-  std::array<std::array<std::array<Lanes, Map::inputs>, chunk / lanes>, Map::outputs> between;
-  std::array<Lanes, Map::inputs> in;
-  std::array<Lanes, Map::outputs> out;
+  std::array<std::array<std::array<V, Map::inputs>, chunk / width>, Map::outputs> between;
+  std::array<V, Map::inputs> in;
+  std::array<V, Map::outputs> out;
   // NOLINTEND(*-member-init)
   for (Index first = 0; first < count; first += chunk) {
-    const std::size_t vectors = to_size(std::min(chunk, count - first) / lanes);
+    const std::size_t vectors = to_size(std::min(chunk, count - first)) / width;
     for (std::size_t j = 0; j < Map::inputs; ++j) {
       for (std::size_t v = 0; v < vectors; ++v) {
         FLOPWATCH_UNROLL_BY(6)
         for (std::size_t i = 0; i < Map::inputs; ++i) {
-          __builtin_memcpy(&in[i], from[i][j] + first + (v * lanes), sizeof(Lanes));
+          __builtin_memcpy(&in[i], from[i][j] + first + (v * width), sizeof(V));
         }
         Map::apply(in, out);
         FLOPWATCH_UNROLL_BY(6)
@@ -126,11 +130,29 @@ template <class Map>
         Map::apply(between[i][v], out);
         FLOPWATCH_UNROLL_BY(6)
         for (std::size_t j = 0; j < Map::outputs; ++j) {
-          __builtin_memcpy(row[j] + first + (v * lanes), &out[j], sizeof(Lanes));
+          __builtin_memcpy(row[j] + first + (v * width), &out[j], sizeof(V));
         }
       }
     }
   }
+}
+
+template <class Map>
+[[gnu::target("avx2,fma"), gnu::noinline]] void transform_avx2(const Square<const float>& from,
+                                                               const Square<float>& to, Index count) {
+  transform_vectors<Map, Lanes>(from, to, count);
+}
+
+template <class Map>
+[[gnu::target("avx512f"), gnu::noinline]] void transform_avx512(const Square<const float>& from,
+                                                                const Square<float>& to, Index count) {
+  transform_vectors<Map, WideLanes>(from, to, count);
+}
+
+/// `count` is a multiple of 8.
+template <class Map>
+void transform(const Square<const float>& from, const Square<float>& to, Index count) {
+  (count % (2 * lanes) == 0 && has_avx512() ? transform_avx512<Map> : transform_avx2<Map>)(from, to, count);
 }
 
 using Transform = void (*)(const Square<const float>&, const Square<float>&, Index);
