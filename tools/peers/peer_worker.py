@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 # Each job imports its own framework, so that no other's threads or memory are in the process.
@@ -33,7 +34,8 @@ def train_pytorch(options: argparse.Namespace) -> None:
 
     def step() -> None:
         optimizer.zero_grad()
-        loss = loss_of(output_of(model, inputs), labels)
+        with torch.autocast("cpu", torch.bfloat16, enabled=options.dtype == "bf16"):
+            loss = loss_of(output_of(model, inputs), labels)
         loss.backward()
         optimizer.step()
         if not loss.isfinite():
@@ -72,12 +74,37 @@ def infer_onnxruntime(options: argparse.Namespace) -> None:
     print(median_seconds(lambda: runtime.run(None, inputs), options))
 
 
+def infer_openvino(options: argparse.Namespace) -> None:
+    import numpy as np
+    import openvino
+
+    # Without the hint, it takes bf16 wherever the processor has it.
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": options.threads,
+        "INFERENCE_PRECISION_HINT": options.dtype,
+    }
+    model = openvino.Core().compile_model(options.onnx, "CPU", settings)
+    if (taken := model.get_property("INFERENCE_PRECISION_HINT").get_type_name()) != options.dtype:
+        raise RuntimeError(f"OpenVINO computes in {taken} on this processor, and not in {options.dtype}")
+    request = model.create_infer_request()
+    inputs = request.get_input_tensor().data
+    random = np.random.default_rng(0)
+    is_image = inputs.dtype.kind == "f"
+    inputs[...] = random.standard_normal(inputs.shape) if is_image else random.integers(1, 30000, inputs.shape)
+    seconds = median_seconds(partial(request.infer, share_outputs=True), options)
+    if not np.isfinite(request.get_output_tensor().data).all():
+        raise FloatingPointError("OpenVINO's output is not finite")
+    print(seconds)
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (train_pytorch, export_onnx, infer_onnxruntime)}
+    jobs = {job.__name__: job for job in (train_pytorch, export_onnx, infer_onnxruntime, infer_openvino)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("model")
     parser.add_argument("--onnx", type=Path, help="the exported model")
+    parser.add_argument("--dtype", choices=("f32", "bf16"), default="f32")
     parser.add_argument("--optimizer", choices=("sgd", "adam"), default="sgd")
     parser.add_argument("--learning-rate", type=float, default=0.001)
     for count in ("--batch", "--threads", "--warmup", "--steps"):

@@ -16,7 +16,7 @@ from programs import chosen, default_threads, make_parser, run, run_flopwatch
 
 WORKER = [sys.executable, Path(__file__).with_name("peer_worker.py")]
 OURS = "flopwatch"
-LAYOUT = "{:<26}{:>10}{:>10}  {:<10}{:>7}  {:<21}{:<9}{:<8}{}"
+LAYOUT = "{:<28}{:>10}{:>10}  {:<10}{:>7}  {:<21}{:<9}{:<8}{}"
 LEARNING_RATES = {"sgd": 1e-3, "adam": 1e-5}
 
 # Every peer runs under both. The second keeps its memory, on huge pages, as flopwatch's arena does.
@@ -55,11 +55,11 @@ class Sample:
 Samples = dict[str, list[Sample]]
 
 
-def roof_rate(setting: Setting, model: str, batch: int) -> float | None:
+def roof_rate(setting: Setting, model: str, batch: int, dtype: str) -> float | None:
     """The items a second that the roofline allows. It takes a run of its own, since the probes of the
     roofs would add to the peak memory of a timed one."""
     arguments = ["train", model, "--batch", batch, "--warmup", 0, "--steps", 1, "--threads", setting.threads]
-    result, _ = run_flopwatch(setting.build, *arguments, roofline=True)
+    result, _ = run_flopwatch(setting.build, *arguments, "--dtype", dtype, roofline=True)
     roofline = result["roofline"]
     return result["items_per_second"] / roofline["fraction"] if roofline else None
 
@@ -73,10 +73,11 @@ def training(
     unit: str = "images/s",
     target: float = 1.0,
     optimizer: str = "sgd",
+    dtype: str = "f32",
 ) -> Contest:
     """Both sides keep the network's own dropout."""
     shared = [model, "--batch", batch, "--steps", steps, "--threads", setting.threads]
-    shared += ["--optimizer", optimizer, "--learning-rate", LEARNING_RATES[optimizer]]
+    shared += ["--optimizer", optimizer, "--learning-rate", LEARNING_RATES[optimizer], "--dtype", dtype]
     # PyTorch's heap still grows in its second step, so it gets one more to warm up.
     peers = {"PyTorch": [*WORKER, "train_pytorch", *shared, "--warmup", warmup + 1]}
     return Contest(
@@ -86,16 +87,29 @@ def training(
         ["train", *shared, "--warmup", warmup],
         peers,
         "PyTorch, default allocator",
-        roof_rate(setting, model, batch),
+        roof_rate(setting, model, batch, dtype),
     )
 
 
+def exported(setting: Setting, model: str, batch: int) -> Path:
+    onnx = setting.scratch / f"{model}-{batch}.onnx"
+    if not onnx.exists():
+        run([*WORKER, "export_onnx", model, "--batch", batch, "--onnx", onnx])
+    return onnx
+
+
 def inference(setting: Setting, model: str, batch: int) -> Contest:
-    onnx = setting.scratch / f"{model}.onnx"
-    run([*WORKER, "export_onnx", model, "--batch", batch, "--onnx", onnx])
+    onnx = exported(setting, model, batch)
     shared = [model, "--batch", batch, "--warmup", 10, "--steps", 60, "--threads", setting.threads]
     peers = {"ONNX Runtime": [*WORKER, "infer_onnxruntime", *shared, "--onnx", onnx]}
     return Contest("images/s", batch, 0.95, ["infer", *shared], peers)
+
+
+def against_openvino(setting: Setting, model: str, batch: int, steps: int, dtype: str) -> Contest:
+    shared = [model, "--batch", batch, "--warmup", 1 + steps // 4, "--steps", steps]
+    shared += ["--threads", setting.threads, "--dtype", dtype]
+    peers = {"OpenVINO": [*WORKER, "infer_openvino", *shared, "--onnx", exported(setting, model, batch)]}
+    return Contest("items/s", batch, 1.05, ["infer", *shared], peers)
 
 
 def matmul(setting: Setting, size: int) -> Contest:
@@ -108,7 +122,7 @@ def matmul(setting: Setting, size: int) -> Contest:
 
 
 TRAINING_ROWS: dict[str, Callable[[Setting], Contest]] = {
-    "resnet50-train": partial(training, model="resnet50", batch=32, steps=2, target=1.15),
+    "resnet50-train": partial(training, model="resnet50", batch=32, steps=2, target=1.6),
     "alexnet-train": partial(training, model="alexnet", batch=32, steps=3),
     "vgg16-train": partial(training, model="vgg16", batch=16, steps=1),
     "inception-v3-train": partial(training, model="inception-v3", batch=16, steps=2),
@@ -118,10 +132,19 @@ TRAINING_ROWS: dict[str, Callable[[Setting], Contest]] = {
     ),
     "mlp-train": partial(training, model="mlp", batch=8192, steps=9, warmup=2, unit="rows/s", target=1.10),
 }
-TRAINING_MEAN_TARGET = 1.20  # For the geometric mean of those rows' ratios.
+OPENVINO_ROWS: dict[str, Callable[[Setting], Contest]] = {
+    f"{model}-{dtype}-openvino": partial(against_openvino, model=model, batch=batch, steps=steps, dtype=dtype)
+    for model, batch, steps in [("resnet50", 1, 60), ("mobilenet-v2", 1, 400), ("distilbert", 16, 4)]
+    for dtype in ("f32", "bf16")
+}
+# The targets for the geometric means of those rows' ratios.
+MEANS = {"training": (TRAINING_ROWS, 1.20), "OpenVINO": (OPENVINO_ROWS, 1.30)}
 
 ROWS: dict[str, Callable[[Setting], Contest]] = {
     **TRAINING_ROWS,
+    "resnet50-autocast": partial(training, model="resnet50", batch=32, steps=2, target=1.5, dtype="bf16"),
+    "mlp-autocast": partial(TRAINING_ROWS["mlp-train"], target=1.3, dtype="bf16"),
+    **OPENVINO_ROWS,
     "resnet50-infer": partial(inference, model="resnet50", batch=1),
     **{f"matmul-{size}": partial(matmul, size=size) for size in (256, 512, 1024, 2048, 4096)},
 }
@@ -222,13 +245,14 @@ def judge(row: str, contest: Contest, samples: Samples) -> list[Line]:
     return lines
 
 
-def training_mean(lines: list[Line]) -> list[Line]:
-    """Nothing unless every training row ran."""
-    ratios = [line.ratios for line in lines if line.row in TRAINING_ROWS]
-    if len(ratios) < len(TRAINING_ROWS):
+def mean_of(group: str, lines: list[Line]) -> list[Line]:
+    """Nothing unless every row of the group ran."""
+    rows, target = MEANS[group]
+    ratios = [line.ratios for line in lines if line.row in rows]
+    if len(ratios) < len(rows):
         return []
     means = [statistics.geometric_mean(of_one_round) for of_one_round in zip(*ratios)]
-    return [Line("training, geometric mean", means, TRAINING_MEAN_TARGET)]
+    return [Line(f"{group}, geometric mean", means, target)]
 
 
 def positive(text: str) -> int:
@@ -253,7 +277,8 @@ def main() -> int:
             print(row, file=sys.stderr, flush=True)
             contest = ROWS[row](setting)
             lines += judge(row, contest, measure(contest, setting, options.rounds))
-    lines += training_mean(lines)
+    for group in MEANS:
+        lines += mean_of(group, lines)
 
     print(
         f"\nMedians of {options.rounds} rounds on {threads} threads; a ratio is flopwatch / peer in a round."
