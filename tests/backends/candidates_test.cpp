@@ -211,7 +211,7 @@ TEST_CASE("passes over rows are right where a band is ragged, or a row is cut") 
   for (const AnyBackend& device : devices()) {
     if (device.info().backend != "onednn") continue;
     for (const auto& [rows, width] :
-         {std::pair{131, 24}, {67, 31}, {37, 33}, {9, 513}, {6, 1025}, {2, 1600}}) {
+         {std::pair{131, 24}, {67, 31}, {37, 33}, {9, 513}, {6, 1025}, {3, 9000}}) {
       for (const char* const dtype : {" dtype=f32", " dtype=f16", " dtype=bf16"}) {
         for (const char* const start :
              {"batch-norm training residual activation=relu6", "batch-norm-backward activation=relu",

@@ -151,6 +151,17 @@ void check_all_nan(const std::string& text, const NamedValues& values, std::stri
   for_each_outcome(text, values, inspect, false);
 }
 
+TEST_CASE("a masked column gets 0 beside columns that have no softmax") {
+  for (const double special : {nan, -std::numeric_limits<double>::infinity()}) {
+    const auto inspect = [](const NamedValues& got) {
+      const std::vector<double>& y = got.at("y");
+      CHECK((std::isnan(y[0]) && y[1] == 0 && std::isnan(y[2])));
+    };
+    for_each_outcome("softmax rows=1 width=3 masked", {{"x", {special, 1, special}}, {"mask", {1, 0, 1}}},
+                     inspect, false);
+  }
+}
+
 TEST_CASE("NaN stays NaN, so that a diverged run cannot look healthy") {
   const std::vector<double> nans(19, nan);  // A whole vector or tile, and a tail.
   const std::vector<double> ones(19, 1);
@@ -160,6 +171,10 @@ TEST_CASE("NaN stays NaN, so that a diverged run cannot look healthy") {
     check_all_nan("add count=19" + activation, {{"a", ones}, {"b", nans}}, "y");
     check_all_nan("matmul 1x19x1" + activation, {{"a", {nan}}, {"b", ones}}, "c");
     check_all_nan("matmul 1x19x1 transpose_a" + activation, {{"a", {nan}}, {"b", ones}}, "c");
+  }
+  for (const int width : {19, 32, 33}) {
+    const std::vector<double> none(detail::to_size(width), -std::numeric_limits<double>::infinity());
+    check_all_nan(detail::concat("softmax rows=1 width=", width), {{"x", none}}, "y");
   }
   check_all_nan("pool channels=1 input=1x3 kernel=1x3", {{"x", {1, nan, 2}}}, "y");
   check_all_nan(

@@ -82,11 +82,14 @@ def infer_openvino(options: argparse.Namespace) -> None:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": options.threads,
+        "ENABLE_HYPER_THREADING": True,
         "INFERENCE_PRECISION_HINT": options.dtype,
     }
     model = openvino.Core().compile_model(options.onnx, "CPU", settings)
     if (taken := model.get_property("INFERENCE_PRECISION_HINT").get_type_name()) != options.dtype:
         raise RuntimeError(f"OpenVINO computes in {taken} on this processor, and not in {options.dtype}")
+    if (threads := model.get_property("INFERENCE_NUM_THREADS")) != options.threads:
+        raise RuntimeError(f"OpenVINO takes {threads} of the {options.threads} threads")
     request = model.create_infer_request()
     inputs = request.get_input_tensor().data
     random = np.random.default_rng(0)

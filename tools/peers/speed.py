@@ -4,6 +4,7 @@
 # This process imports no framework, since a child's peak memory starts from its parent's.
 
 import argparse
+import importlib.util
 import statistics
 import sys
 import tempfile
@@ -255,6 +256,16 @@ def mean_of(group: str, lines: list[Line]) -> list[Line]:
     return [Line(f"{group}, geometric mean", means, target)]
 
 
+def obstacle(row: str, build: Path) -> str | None:
+    """Why the row cannot be judged on this machine."""
+    if row in OPENVINO_ROWS and importlib.util.find_spec("openvino") is None:
+        return "OpenVINO is missing; run `pip install --no-deps openvino`"
+    probe = ["matmul", "64x64x64", "--dtype", "bf16", "--max-time", 0.1]
+    if ("bf16" in row or "autocast" in row) and run_flopwatch(build, *probe)[0]["emulated"]:
+        return "this processor has no bf16"
+    return None
+
+
 def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("it must be at least 1")
@@ -275,6 +286,9 @@ def main() -> int:
         setting = Setting(options.build, threads, Path(scratch))
         for row in chosen(list(ROWS), options.prefixes):
             print(row, file=sys.stderr, flush=True)
+            if reason := obstacle(row, options.build):
+                print(f"{row} is left out: {reason}", flush=True)
+                continue
             contest = ROWS[row](setting)
             lines += judge(row, contest, measure(contest, setting, options.rounds))
     for group in MEANS:

@@ -104,10 +104,11 @@ inline Index search_bytes(const Program& program, const DeviceInfo& device) {
 inline Index cpu_arena_bytes(Program program, const std::vector<DType>& emulated) {
   Index packed = 0;
   for (Call& call : program.calls) {
-    Index workspace = widened_bytes(call.op, emulated);
+    const Index transformed = transformed_filter_bytes(call.op);
+    // Winograd's kernels copy no images.
+    Index workspace = transformed > 0 ? 0 : widened_bytes(call.op, emulated);
     if (is_product(call.op)) {
       const Operand& weights = call.op.operands()[1];
-      const Index transformed = transformed_filter_bytes(call.op);
       if (!weights.constant) {
         workspace = sum({workspace, transformed});
       } else if (transformed > 0) {

@@ -138,13 +138,15 @@ inline std::string excess_threads(const CpuUse& timed, const std::vector<double>
   };
   const bool is_diluted = has_setup && timed.others_seconds_per_call() > (limit - 1) * usual;
   if (!is_beyond(timed) && !is_diluted && !(has_sped_up && kernel.is_from_user())) return {};
-  // Another program may keep a second thread from its CPU for a while. A turn in which threads waited counts
-  // for less.
+  // Another program may keep a second thread from its CPU for a while. For 2 s, a turn in which threads
+  // waited does not count.
+  const auto patience_end = std::chrono::steady_clock::now() + std::chrono::seconds(2);
   CpuUse again = cpu_use_of(kernel, threads, 0.1);
-  for (int spent = 0; spent < 18 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual);) {
+  for (int turn = 0; turn < 3 && threads == 1 && !is_beyond(again) && timed.is_shared_out(usual);) {
     const double waited = cpu_wait_seconds().value_or(0);
     again = cpu_use_of(kernel, threads, 0.1);
-    spent += cpu_wait_seconds().value_or(0) - waited > 0.02 ? 1 : 6;
+    const bool is_disturbed = cpu_wait_seconds().value_or(0) - waited > 0.2 * again.elapsed_seconds();
+    if (!is_disturbed || std::chrono::steady_clock::now() > patience_end) ++turn;
   }
   if (!is_beyond(again)) return {};
   wait_for_idle_threads(1);

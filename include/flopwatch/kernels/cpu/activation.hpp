@@ -11,6 +11,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Exactly 0 where the exponential saturates, since silu multiplies it by x.
 inline float sigmoid(float x) { return select(x < -87.0F, 0, 1) / (1 + exponential(-x)); }
 
@@ -120,5 +122,7 @@ inline void add(const float* a, const float* b, float* y, Index count) {
   FLOPWATCH_SIMD
   for (Index i = 0; i < count; ++i) y[i] = a[i] + b[i];
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -11,6 +11,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Two sums per channel, in double and in a fixed order, kept in a kernel's workspace.
 class ChannelSums {
  public:
@@ -21,6 +23,8 @@ class ChannelSums {
         grid_(grid),
         groups_(divide_up(grid.bands(), ways)),
         parts_(part_count(threads, groups_, ways * grid.band_elements())),
+        strips_(std::clamp<Index>(part_count(threads, grid.pieces(), grid.piece_elements()) / parts_, 1,
+                                  grid.slices())),
         stride_(round_up(grid.band_elements(), 8)),
         offset_(reserve_workspace(kernel, product({parts_, 2, stride_, size_of(DType::f64)}))) {}
 
@@ -36,31 +40,17 @@ class ChannelSums {
     auto* const sums = offset_by<double>(workspace, offset_);
     // Each thread goes backward through its share: the end is what the kernel before left in the cache, and
     // the start is what the pass after needs first.
-    const auto sum_part = [&]<LoopElement T>(T, Span, Index turn) {
-      const Index part = mirrored_part(threads_, parts_, turn);
-      const Span groups = share(groups_, parts_, part);
-      double* const own = sums + (2 * part * stride_);
-      std::fill_n(own, 2 * stride_, 0.0);
-      alignas(64) std::array<Buffer<T>, 2 * ways> buffers;  // NOLINT(*-member-init): written first
-      for (Index band = ways * groups.begin; band < (ways * groups.begin) + groups.size(); ++band) {
-        for (Index slice = 0; slice < grid_.slices(); ++slice) {
-          const Piece whole = grid_.piece(0, slice);
-          std::array<Way<T>, ways> all;  // NOLINT(*-member-init): filled next
-          for (std::size_t way = 0; way < ways; ++way) {
-            const Index number = band + (static_cast<Index>(way) * groups.size());
-            const Piece piece = number < grid_.bands() ? grid_.piece(number, slice) : Piece{};
-            const T* const as = padded(a, piece, whole.count, buffers[way].data());
-            all[way] = {as,
-                        b.data() == nullptr ? as : padded(b, piece, whole.count, buffers[ways + way].data()),
-                        piece.row};
-          }
-          add_pieces(whole, all, first, second, own);
-        }
+    const Index units = parts_ * strips_;
+    const auto sum_units = [&]<LoopElement T>(T, Span turns, Index) {
+      for (Index turn = turns.begin; turn < turns.end; ++turn) {
+        const Index unit = mirrored_part(threads_, units, turn);
+        sum_block<T>(a, b, share(groups_, parts_, unit / strips_),
+                     share(grid_.slices(), strips_, unit % strips_), first, second,
+                     sums + (2 * (unit / strips_) * stride_));
       }
-      fold(own);
-      fold(own + stride_);
     };
-    for_typed_rows(threads_, groups_, ways * grid_.band_elements(), a.dtype() == DType::bf16, sum_part);
+    for_typed_rows(threads_, units, divide_up(grid_.rows() * grid_.channels(), units),
+                   a.dtype() == DType::bf16, sum_units);
     for (Index part = 1; part < parts_; ++part) {
       for (const Index kind : {0, 1})
         add_sums(sums + (kind * stride_), sums + (((2 * part) + kind) * stride_), grid_.channels());
@@ -83,6 +73,32 @@ class ChannelSums {
     const T* b;
     Index row;
   };
+
+  template <LoopElement T, class First, class Second>
+  void sum_block(const Stored& a, const Stored& b, Span groups, Span slices, const First& first,
+                 const Second& second, double* sums) const {
+    const Piece last = grid_.piece(0, slices.end - 1);
+    for (double* const own : {sums, sums + stride_})
+      std::fill(own + grid_.piece(0, slices.begin).channel, own + last.channel + last.count, 0.0);
+    alignas(64) std::array<Buffer<T>, 2 * ways> buffers;  // NOLINT(*-member-init): written first
+    for (Index band = ways * groups.begin; band < (ways * groups.begin) + groups.size(); ++band) {
+      for (Index slice = slices.begin; slice < slices.end; ++slice) {
+        const Piece whole = grid_.piece(0, slice);
+        std::array<Way<T>, ways> all;  // NOLINT(*-member-init): filled next
+        for (std::size_t way = 0; way < ways; ++way) {
+          const Index number = band + (static_cast<Index>(way) * groups.size());
+          const Piece piece = number < grid_.bands() ? grid_.piece(number, slice) : Piece{};
+          const T* const as = padded(a, piece, whole.count, buffers[way].data());
+          const T* const bs =
+              b.data() == nullptr ? as : padded(b, piece, whole.count, buffers[ways + way].data());
+          all[way] = {as, bs, piece.row};
+        }
+        add_pieces(whole, all, first, second, sums);
+      }
+    }
+    fold(sums);
+    fold(sums + stride_);
+  }
 
   /// The last band may be short, or missing. Zeros then make up the `wanted` elements.
   template <LoopElement T>
@@ -134,9 +150,12 @@ class ChannelSums {
   bool by_rows_;
   PieceGrid grid_;
   Index groups_;
-  Index parts_;
+  Index parts_;   ///< Of the rows, each with sums of its own.
+  Index strips_;  ///< Of the columns, where the rows are too few for the threads.
   Index stride_;
   Index offset_;
 };
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -16,6 +16,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 inline void batch_statistics(const BatchNorm& op, const Arguments& arguments,
                              const ChannelSums& channel_sums) {
   // With exact squares in double, the variance survives a mean that is thousands of deviations from 0.
@@ -165,5 +167,7 @@ Kernel make_kernel(const D& op, int threads) {
   };
   return kernel;
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -21,6 +21,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// `bind(arguments)` gives a function, which is called as `(row, buffer)` with room for `floats`.
 template <class Bind>
 Kernel buffered_row_kernel(int threads, Index rows, Index floats, Bind bind) {
@@ -140,5 +142,7 @@ Kernel make_kernel(const D& op, int /*threads*/) {
             *arguments.get<std::uint32_t>("position") += tokens;
           }};
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -12,6 +12,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 inline bool is_depthwise(const Conv& op) {
   return op.groups > 1 && op.in_channels == op.groups && op.out_channels == op.groups;
 }
@@ -103,5 +105,7 @@ Kernel depthwise_kernel(const D& op, int threads) {
   };
   return kernel;
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -14,6 +14,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Maps the op's first operand and the one called `other` to its last, with a `body` for map_pieces.
 template <class Body>
 Kernel elementwise_kernel(int threads, Index elements, std::string_view other, Body body) {
@@ -102,5 +104,7 @@ Kernel make_kernel(const D& op, int threads) {
   };
   return {.name = "flopwatch", .run = run};
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

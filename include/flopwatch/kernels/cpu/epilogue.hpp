@@ -11,6 +11,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Calls `body(offset, column, count)` on short runs that cover the output, none of which crosses a row's end
 /// unless `by_rows` is false and the rows are dense.
 template <class Body>
@@ -90,5 +92,7 @@ inline Kernel with_whole_epilogue(Kernel kernel, const Op& op, const Epilogue& e
   rest.residual = false;
   return with_epilogue_after(with_residual_first(std::move(kernel), epilogue, threads), op, rest, threads);
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -14,6 +14,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// `part_loss(arguments, rows, scale)` writes the gradient of those rows, and returns the sum of their
 /// losses.
 template <class PartLoss>
@@ -73,5 +75,7 @@ Kernel make_kernel(const D& op, int threads) {
                                  [](float a, float b) -> double { return std::fabs(a - b); });
   });
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -16,6 +16,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 inline void update(const Sgd& op, const Arguments& arguments, float unscale, int threads) {
   const float* const gradient = arguments.get<float>("gradient");
   auto* const parameters = arguments.get<float>("parameters");
@@ -120,5 +122,7 @@ Kernel make_kernel(const D& op, int threads) {
               scale = std::clamp(scale * (finite ? 2 : 0.5F), LossScale::least, LossScale::most);
           }};
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

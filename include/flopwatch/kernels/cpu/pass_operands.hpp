@@ -3,7 +3,7 @@
 // The two inputs and the output of a pass over memory. A loop is a template over the elements of its inputs.
 // With AVX-512 it gets bf16 where it lies, and widens it in registers. Otherwise it gets floats.
 
-#include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -11,6 +11,37 @@
 #include "flopwatch/system/caches.hpp"
 
 namespace flopwatch::detail::cpu {
+
+#if FLOPWATCH_X86
+[[gnu::target("avx")]] inline void stream_lines(const void* source, void* target, Index lines) {
+  for (Index i = 0; i < 2 * lines; ++i)
+    _mm256_stream_si256(static_cast<__m256i*>(target) + i,
+                        _mm256_loadu_si256(static_cast<const __m256i*>(source) + i));
+}
+#endif
+
+/// Copies the whole cache lines of the target past the caches, which saves reading them first.
+[[gnu::noinline]] inline void stream_copy(const void* source, void* target, Index bytes) {
+  const auto* const from = static_cast<const std::byte*>(source);
+  Index done = 0;
+#if FLOPWATCH_X86
+  const auto head = static_cast<Index>((0 - reinterpret_cast<std::uintptr_t>(target)) % 64);
+  if (has_avx() && head <= bytes) {
+    if (head > 0) std::memcpy(target, source, to_size(head));
+    stream_lines(from + head, offset_by(target, head), (bytes - head) / 64);
+    done = bytes - ((bytes - head) % 64);
+  }
+#endif
+  if (done < bytes) std::memcpy(offset_by(target, done), from + done, to_size(bytes - done));
+}
+
+/// The next op would not find an output of this size in a cache anyway.
+[[gnu::noinline]] inline Index least_streamed_bytes() {
+  static const Index bytes = last_cache_bytes().value_or(largest_index);
+  return bytes;
+}
+
+FLOPWATCH_BEGIN_VECTOR_CODE
 
 /// As for_rows, with a value of the element type before the span: Bf16Bits if `in_bf16`, and else float.
 template <class Body>
@@ -23,31 +54,6 @@ void for_typed_rows(int threads, Index rows, Index width, [[maybe_unused]] bool 
   }
 #endif
   for_rows(threads, rows, width, [&](Span span, Index part) { body(float{}, span, part); });
-}
-
-#if FLOPWATCH_X86
-[[gnu::target("avx")]] inline void stream_vectors(const void* source, void* target, Index bytes) {
-  for (Index i = 0; i < bytes / 32; ++i)
-    _mm256_stream_si256(static_cast<__m256i*>(target) + i,
-                        _mm256_loadu_si256(static_cast<const __m256i*>(source) + i));
-}
-#endif
-
-/// Copies whole cache lines past the caches, which saves reading them first.
-[[gnu::noinline]] inline void stream_copy(const void* source, void* target, Index bytes) {
-#if FLOPWATCH_X86
-  if (has_avx() && (reinterpret_cast<std::uintptr_t>(target) | to_size(bytes)) % 64 == 0) {
-    stream_vectors(source, target, bytes);
-    return;
-  }
-#endif
-  std::memcpy(target, source, to_size(bytes));
-}
-
-/// The next op would not find an output of this size in a cache anyway.
-[[gnu::noinline]] inline Index least_streamed_bytes() {
-  static const Index bytes = last_cache_bytes().value_or(largest_index);
-  return bytes;
 }
 
 class PassOperands {
@@ -67,13 +73,15 @@ class PassOperands {
   /// or `b`.
   template <LoopElement T, class Body>
   void map(Index first, Index count, float* buffer, float* second_buffer, const Body& body) const {
+    // The buffer of a very long row would itself lie in main memory.
+    const bool streams = streams_ && count <= 16 * chunk_elements;
     // Nothing is read during a streaming copy, and the processor does not fetch a single stream far enough
     // ahead.
-    if (streams_ && count <= 4 * chunk_elements && b_.data() == nullptr)
+    if (streams && count <= 4 * chunk_elements && b_.data() == nullptr)
       a_.prefetch(first + chunk_elements, count);
-    float* const values = streams_ ? buffer : y_.place(first, buffer);
+    float* const values = streams ? buffer : y_.place(first, buffer);
     body(a_.read<T>(first, count, buffer), b_.read<T>(first, count, second_buffer), values);
-    if (!streams_) {
+    if (!streams) {
       y_.write(first, count, values);
       return;
     }
@@ -94,5 +102,7 @@ class PassOperands {
   Stored y_;
   bool streams_;
 };
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

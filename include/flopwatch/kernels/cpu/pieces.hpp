@@ -10,6 +10,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Some whole rows, or a part of one.
 struct Piece {
   Index first = 0;  ///< Its first element.
@@ -97,5 +99,7 @@ void map_pieces(int threads, const PieceGrid& grid, const PassOperands& operands
              [&](Span span, Index part) { map_span(float{}, span, part); });
   }
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -14,6 +14,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// The input pixels under one output pixel.
 class PoolWindow {
  public:
@@ -195,5 +197,7 @@ Kernel make_kernel(const D& op, int threads) {
             });
           }};
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

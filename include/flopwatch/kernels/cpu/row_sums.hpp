@@ -9,8 +9,10 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Combines `term(c)` for each c below `width`, in a fixed order and in 32 lanes. The terms read elements of
-/// type T. Combining with `start` must change nothing.
+/// type T. Each lane begins with `start`.
 template <LoopElement T = float, class Term, class Combine>
 float reduce_row(Index width, float start, Term term, Combine combine) {
   constexpr int ways = 32;
@@ -18,9 +20,13 @@ float reduce_row(Index width, float start, Term term, Combine combine) {
     for (Index c = 0; c < width; ++c) start = combine(start, term(c));
     return start;
   }
-  // A loop of one 512-bit vector leaves the lanes in registers, and a longer one in memory.
+  // GCC keeps the lanes in registers only in a loop of one vector, and clang only in a single loop.
   const auto each_lane = [=](const auto& body) {
+#if defined(__clang__)
+    constexpr int vector = ways;
+#else
     constexpr int vector = 64 / sizeof(T);
+#endif
     FLOPWATCH_SIMD
     for (int i = 0; i < vector; ++i) body(i);
     if constexpr (vector < ways) {
@@ -32,7 +38,7 @@ float reduce_row(Index width, float start, Term term, Combine combine) {
   float* const parts = storage.data();
   // The last 32 terms come first, without those that the others cover.
   const auto covered = static_cast<int>(round_up(width, ways) - width);
-  each_lane([=](int i) { parts[i] = select(i >= covered, term(width - ways + i), start); });
+  each_lane([=](int i) { parts[i] = combine(start, select(i >= covered, term(width - ways + i), start)); });
   for (Index c = 0; c + ways < width; c += ways)
     each_lane([=](int i) { parts[i] = combine(parts[i], term(c + i)); });
   const auto halve = [=](int half) {
@@ -57,5 +63,7 @@ float sum_row(Index width, Term term) {
   }
   return static_cast<float>(total);
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -17,6 +17,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// `bind(arguments)` gives a function, which is called as `(band, a, b, y)` on each band of rows of the three
 /// named operands.
 template <class Bind>
@@ -158,14 +160,19 @@ Kernel make_kernel(const D& op, int threads) {
         }
       }
       exponentiate(y, band.count);
-      for (Index i = 0; i < band.count; i += n) {
+      for (Index i = 0, row = band.row; i < band.count; i += n, ++row) {
         const float total = sum_row(n, [=](Index c) { return y[i + c]; });
-        const float factor = total == 0 ? 0 : 1 / total;
+        const float factor = 1 / total;
         FLOPWATCH_SIMD
         for (Index c = i; c < i + n; ++c) y[c] *= factor;
+        if (masks == nullptr || (total > 0 && !has_nan_bits(total))) continue;
+        // The row is NaN, but a column that does not count still gets 0.
+        for (Index c = 0; c < n; ++c) y[i + c] = select(masks[(row / op.rows * n) + c] != 0, y[i + c], 0);
       }
     };
   });
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -21,7 +21,20 @@
 #define FLOPWATCH_UNROLL_BY(count) FLOPWATCH_PRAGMA(GCC unroll count)
 #endif
 
+// Between these stands code that `vectorized` calls. Clang's `flatten` inlines only one level of calls, and
+// a function that is left out of line would be compiled for the program's own target alone.
+#if defined(__clang__) && defined(__OPTIMIZE__) && !defined(FLOPWATCH_INSTRUMENTED)
+#define FLOPWATCH_BEGIN_VECTOR_CODE \
+  _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")
+#define FLOPWATCH_END_VECTOR_CODE _Pragma("clang attribute pop")
+#else
+#define FLOPWATCH_BEGIN_VECTOR_CODE
+#define FLOPWATCH_END_VECTOR_CODE
+#endif
+
 namespace flopwatch::detail::cpu {
+
+FLOPWATCH_BEGIN_VECTOR_CODE
 
 inline constexpr Index lanes = 8;
 using Lanes [[gnu::vector_size(lanes * sizeof(float))]] = float;
@@ -116,5 +129,7 @@ inline void square_roots(float* values, Index count) {
 #endif
   for (; i < count; ++i) values[i] = std::sqrt(values[i]);
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -11,6 +11,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// A cache is that of one sequence and KV head. Its queries count through tokens, and then its heads.
 struct AttentionOperands {
   AttentionOperands(const AttentionShape& its_shape, const Arguments& arguments)
@@ -45,5 +47,7 @@ inline constexpr float lowest_score = std::numeric_limits<float>::lowest();
 
 /// Of a score that lies this far above the largest. A tiny weight is 0, or its products would be subnormal.
 inline float weight_of(float difference) { return select(difference < -50, 0, exponential(difference)); }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -9,6 +9,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// For a few queries, whose time is that of reading the cache.
 class StreamedAttention {
  public:
@@ -95,5 +97,7 @@ class StreamedAttention {
   std::array<float, most_queries> largest_{};
   std::array<float, most_queries> totals_{};
 };
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

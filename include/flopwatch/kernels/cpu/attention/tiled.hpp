@@ -11,6 +11,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// For many queries. They lie along the lanes of the tile: scores' = keys q', and y' = values' weights. So
 /// the cache needs no packing, and the softmax no sum across lanes.
 class TiledAttention {
@@ -132,5 +134,7 @@ class TiledAttention {
   std::array<float, most_queries> totals_{};
   std::array<std::int32_t, most_queries> seen_{};
 };
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

@@ -13,6 +13,8 @@
 
 namespace flopwatch::detail::cpu::depthwise {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Fetches a stretch of memory in step with the work on a row. It may run past its array.
 class Fetcher {
  public:
@@ -115,5 +117,7 @@ inline void correlate(const Run& given, const float* dy, float* totals, Fetchers
 // NOLINTEND(*-member-init,*-init-variables)
 
 #undef FLOPWATCH_EACH_TAP
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu::depthwise

@@ -14,6 +14,8 @@
 
 namespace flopwatch::detail::cpu::depthwise {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 inline constexpr Index most_taps = 9;
 
 /// Pixels of one row for which the same taps fall on padding.
@@ -152,5 +154,7 @@ class Walk {
   std::vector<Phase> phases_;
   Index weight_floats_ = 0;
 };
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu::depthwise

@@ -22,6 +22,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// Those that this processor runs, the fastest first. The last is the portable one.
 inline std::vector<Int4Tiler> usable_int4_tilers() {
   std::vector<Int4Tiler> tilers;
@@ -197,5 +199,7 @@ inline Kernel int8_kernel(const Int4Tiler& tiler, const Int4Matmul& op, int thre
           .workspace_bytes = product.workspace_bytes(),
           .arithmetic = DType::u8};
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

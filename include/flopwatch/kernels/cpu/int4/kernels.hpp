@@ -14,6 +14,8 @@
 
 namespace flopwatch::detail::cpu {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// One group of a panel, into rows that are `pitch` apart.
 inline void dequantize(const Int4Panel& panel, Index group, Index terms, float* weights, Index pitch) {
   std::array<float, 16> scales{};
@@ -82,5 +84,7 @@ Kernels make_kernels(const D& op, int threads) {
   for (const Int4Tiler& tiler : tilers) kernels.push_back(int8_kernel(tiler, op, threads));
   return kernels;
 }
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu

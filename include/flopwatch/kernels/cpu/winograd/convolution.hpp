@@ -13,6 +13,8 @@
 
 namespace flopwatch::detail::cpu::winograd {
 
+FLOPWATCH_BEGIN_VECTOR_CODE
+
 /// The images may have 16 bits.
 struct ConvolutionOperands {
   explicit ConvolutionOperands(const Arguments& arguments)
@@ -175,5 +177,7 @@ class Convolution {
   Index blocks_;
   Index block_tiles_;
 };
+
+FLOPWATCH_END_VECTOR_CODE
 
 }  // namespace flopwatch::detail::cpu::winograd

@@ -161,8 +161,7 @@ struct SoftmaxRows {
       return counted(c, extent, lowest_float, [](float value) { return value; });
     });
     const auto weight = [&](float value) { return expf(scale * (value - largest)); };
-    const float factor =
-        1 / greater(team.sum([&](Index c, Extent extent) { return counted(c, extent, 0, weight); }), 1.0F);
+    const float factor = 1 / team.sum([&](Index c, Extent extent) { return counted(c, extent, 0, weight); });
     team.for_each([&](Index c, Extent extent) {
       team.store(y, c, extent, counted(c, extent, 0, [&](float value) { return weight(value) * factor; }));
     });
