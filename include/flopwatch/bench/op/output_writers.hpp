@@ -32,12 +32,13 @@ inline std::vector<int> faulting_threads(const std::vector<int>& ids, const std:
   return faulting;
 }
 
-/// Whether more than `threads` threads write to `output` in a quarter or more of the calls. A thread that
+/// Whether more than `threads` threads write to `output` in 12 of up to 192 calls. A thread that
 /// also takes page faults between the calls is not counted. It gives up after four seconds.
 inline bool has_more_writers(int threads, void* output, std::size_t bytes,
                              const std::function<void()>& call) {
   using Clock = std::chrono::steady_clock;
-  constexpr int most_calls = 48;
+  constexpr int most_calls = 192;
+  constexpr int enough_calls = 12;
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(4);
   std::vector<int> quiet = thread_ids();
   std::vector<std::vector<int>> writers;
@@ -52,7 +53,7 @@ inline bool has_more_writers(int threads, void* output, std::size_t bytes,
       for (std::vector<int>& ids : writers) std::erase(ids, id);
     }
     const auto is_too_many = [&](const std::vector<int>& ids) { return std::ssize(ids) > threads; };
-    if (std::ranges::count_if(writers, is_too_many) >= most_calls / 4) return true;
+    if (std::ranges::count_if(writers, is_too_many) >= enough_calls) return true;
   }
   return false;
 }

@@ -59,11 +59,16 @@ class KernelCalls {
     if (output == operands.end() || is_long_) return false;
     const Index bytes = stored_bytes(*output);
     if (bytes > buffers.device().free_bytes().value_or(largest_index) / 2) return false;
-    const GuardedBuffer memory(buffers.device(), bytes);
-    return has_more_writers(threads, memory.data(), to_size(bytes), [&] {
+    // Only the first to write a page shows. So the output lies wholly on fresh pages, and moves from call to
+    // call, to put their edges at other rows.
+    constexpr Index page = 4096;
+    const GuardedBuffer memory(buffers.device(), bytes + (3 * page));
+    Index shift = 0;
+    return has_more_writers(threads, memory.data(), to_size(memory.bytes()), [&] {
       prepare(1);
       Arguments arguments = rotation_->advance();
-      arguments.pointers[to_size(output - operands.begin())] = memory.data();
+      shift = (shift + (5 * tensor_alignment)) % page;
+      arguments.pointers[to_size(output - operands.begin())] = offset_by(memory.data(), page + shift);
       rotation_->kernel().run(arguments);
     });
   }
